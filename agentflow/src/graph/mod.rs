@@ -1,0 +1,76 @@
+//! What `graph!` implements, and a graph's topology as data.
+
+mod frontier;
+mod policy;
+mod topology;
+
+pub use frontier::{Frontier, NodeSet};
+pub use policy::{Policy, Retry};
+pub use topology::{NodeInfo, Topology};
+
+use crate::{Ctx, NodeError, state::State};
+use std::{fmt::Debug, future::Future, hash::Hash, sync::Arc};
+
+/// The enum of a graph's nodes, in the order of their rules.
+pub trait Node: Copy + Eq + Ord + Hash + Debug + Send + Sync + 'static {
+    /// Every node.
+    const ALL: &'static [Self];
+
+    /// Its place in [`Node::ALL`] and in [`Topology::nodes`].
+    fn index(self) -> usize;
+
+    /// Its name, as written in the graph.
+    fn name(self) -> &'static str;
+}
+
+/// A graph and its deps. Only `graph!` implements this.
+pub trait Graph: Clone + Send + Sync + 'static {
+    /// The state that its nodes read and update.
+    type State: State;
+    /// The object that its nodes and rules are given.
+    type Deps: Send + Sync + 'static;
+    /// The enum of its nodes.
+    type Node: Node;
+    /// A node with its item, if it takes one.
+    type Task: Send + Sync + 'static;
+    #[doc(hidden)]
+    type Set: NodeSet;
+
+    /// Its nodes and edges.
+    const TOPOLOGY: &'static Topology;
+
+    #[doc(hidden)]
+    fn into_deps(self) -> Arc<Self::Deps>;
+
+    #[doc(hidden)]
+    fn node_of(task: &Self::Task) -> Self::Node;
+
+    /// Calls the node's function, once.
+    #[doc(hidden)]
+    fn call(
+        task: &Self::Task,
+        state: &Self::State,
+        cx: &Ctx<Self::Deps>,
+    ) -> impl Future<Output = Result<<Self::State as State>::Update, NodeError>> + Send;
+
+    /// Evaluates the rule of `from`, or of `START`.
+    #[doc(hidden)]
+    fn route(
+        from: Option<Self::Node>,
+        state: &Self::State,
+        deps: &Self::Deps,
+        next: &mut Frontier<Self>,
+    );
+
+    /// Evaluates a node's `#[retry]`, `#[timeout]` and `#[concurrency]`.
+    #[doc(hidden)]
+    fn policy(node: Self::Node, state: &Self::State, deps: &Self::Deps) -> Policy;
+
+    /// Calls the node's `#[on_error]`, or gives the error back if it has none.
+    #[doc(hidden)]
+    fn recover(
+        task: &Self::Task,
+        state: &Self::State,
+        error: NodeError,
+    ) -> Result<<Self::State as State>::Update, NodeError>;
+}

@@ -1,0 +1,4 @@
+//! Stateful, cyclic, durable workflows, checked at compile time.
+#![warn(missing_docs)]
+
+pub mod checkpoint;
