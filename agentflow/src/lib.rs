@@ -2,3 +2,5 @@
 #![warn(missing_docs)]
 
 pub mod checkpoint;
+#[cfg(feature = "testing")]
+pub mod testing;

@@ -63,3 +63,17 @@ pub struct Query {
     /// The most threads to return.
     pub limit: usize,
 }
+
+impl Filter {
+    /// Whether to list a thread with this summary, given whether its inbox has a message.
+    pub(super) fn admits(self, summary: &Summary, has_message: bool) -> bool {
+        match self {
+            Self::All => true,
+            Self::Status(status) => summary.status == status,
+            Self::Due(now) => {
+                summary.wake_at.is_some_and(|time| time <= now)
+                    || (summary.awaits_signal && has_message)
+            }
+        }
+    }
+}

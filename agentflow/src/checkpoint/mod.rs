@@ -5,9 +5,17 @@
 
 mod error;
 mod listing;
+mod memory;
+#[cfg(feature = "sqlite")]
+pub(crate) mod sqlite;
+#[cfg(feature = "sqlite")]
+mod support;
 
 pub use error::{StorageError, StorageErrorKind};
 pub use listing::{Filter, Listing, Query, Status, Summary};
+pub use memory::Memory;
+#[cfg(feature = "sqlite")]
+pub use sqlite::Sqlite;
 
 use std::{future::Future, ops::Range, pin::Pin, sync::Arc};
 

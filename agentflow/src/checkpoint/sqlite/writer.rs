@@ -1,0 +1,163 @@
+//! Group commit: the writes that queue up during one sync share the next transaction.
+
+use super::Failure;
+use crate::checkpoint::{
+    StorageError,
+    support::{failure, lock},
+};
+use rusqlite::Connection;
+use std::sync::{Arc, Mutex, MutexGuard};
+use tokio::{runtime::Handle, sync::oneshot};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Durability {
+    /// For what means nothing after a power cut, as claims do.
+    Unsynced,
+    Synced,
+}
+
+trait Job: Send {
+    fn durability(&self) -> Durability;
+    /// Does the work and keeps its result. Fails only if the transaction cannot go on.
+    fn run(&mut self, connection: &Connection) -> Result<(), StorageError>;
+    /// Hands the result over, given how the transaction ended.
+    fn finish(self: Box<Self>, committed: Result<(), StorageError>);
+}
+
+struct Write<T, W> {
+    durability: Durability,
+    work: W,
+    result: Option<Result<T, StorageError>>,
+    reply: oneshot::Sender<Result<T, StorageError>>,
+}
+
+impl<T: Send, W: FnMut(&Connection) -> Result<T, Failure> + Send> Job for Write<T, W> {
+    fn durability(&self) -> Durability {
+        self.durability
+    }
+
+    fn run(&mut self, connection: &Connection) -> Result<(), StorageError> {
+        self.result = match (self.work)(connection) {
+            Err(Failure::Sql(error)) => return Err(error),
+            result => Some(result.map_err(Into::into)),
+        };
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<(), StorageError>) {
+        if let Some(result) = committed.err().map(Err).or(self.result) {
+            let _ = self.reply.send(result);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Queue {
+    jobs: Vec<Box<dyn Job>>,
+    draining: bool,
+}
+
+pub(super) struct Writer {
+    queue: Mutex<Queue>,
+    connection: Mutex<Connection>,
+}
+
+impl Writer {
+    pub(super) fn new(connection: Connection) -> Self {
+        Self { queue: Mutex::default(), connection: Mutex::new(connection) }
+    }
+
+    /// The connection, between two transactions.
+    pub(super) fn connection(&self) -> MutexGuard<'_, Connection> {
+        lock(&self.connection)
+    }
+
+    /// Queues `work`, which runs in its turn whether or not the result is awaited.
+    pub(super) fn submit<T, W>(
+        self: &Arc<Self>,
+        durability: Durability,
+        work: W,
+    ) -> impl Future<Output = Result<T, StorageError>> + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnMut(&Connection) -> Result<T, Failure> + Send + 'static,
+    {
+        let (reply, result) = oneshot::channel();
+        let mut queue = lock(&self.queue);
+        queue.jobs.push(Box::new(Write { durability, work, result: None, reply }));
+        let was_draining = std::mem::replace(&mut queue.draining, true);
+        drop(queue);
+        if !was_draining {
+            let drain = Drain(Some(self.clone()));
+            // Unlike a thread of our own, tokio's pool keeps a paused clock from jumping ahead.
+            if let Ok(runtime) = Handle::try_current() {
+                runtime.spawn_blocking(move || drain.run());
+            }
+        }
+        async { result.await.unwrap_or_else(|_| Err(failure("SQLite: the writer panicked"))) }
+    }
+
+    fn drain(&self) {
+        loop {
+            let mut queue = lock(&self.queue);
+            if queue.jobs.is_empty() {
+                queue.draining = false;
+                return;
+            }
+            let batch = std::mem::take(&mut queue.jobs);
+            drop(queue);
+            commit(&self.connection(), batch);
+        }
+    }
+}
+
+/// The duty to empty the queue. Dropped undone, as when there is no runtime or it is shutting
+/// down, it passes to a new thread.
+struct Drain(Option<Arc<Writer>>);
+
+impl Drain {
+    fn run(mut self) {
+        if let Some(writer) = &self.0 {
+            writer.drain();
+        }
+        self.0 = None;
+    }
+}
+
+impl Drop for Drain {
+    fn drop(&mut self) {
+        if let Some(writer) = self.0.take() {
+            std::thread::spawn(move || writer.drain());
+        }
+    }
+}
+
+fn commit(connection: &Connection, mut batch: Vec<Box<dyn Job>>) {
+    let unsynced = batch.iter().all(|job| job.durability() == Durability::Unsynced);
+    let synchronous = if unsynced { "NORMAL" } else { "FULL" };
+    let began = connection
+        .pragma_update(None, "synchronous", synchronous)
+        .map_err(|error| Failure::from(error).into())
+        .and_then(|()| execute(connection, "BEGIN IMMEDIATE"));
+    let committed = began.clone().and_then(|()| {
+        batch.iter_mut().try_for_each(|job| job.run(connection))?;
+        execute(connection, "COMMIT")
+    });
+    if !connection.is_autocommit() {
+        let _ = execute(connection, "ROLLBACK");
+    }
+    if committed.is_err() && began.is_ok() && batch.len() > 1 {
+        // Halve the batch until the write that fails is alone.
+        let later = batch.split_off(batch.len() / 2);
+        commit(connection, batch);
+        return commit(connection, later);
+    }
+    for job in batch {
+        job.finish(committed.clone());
+    }
+}
+
+fn execute(connection: &Connection, statement: &str) -> Result<(), StorageError> {
+    let changed = connection.prepare_cached(statement).and_then(|mut cached| cached.execute([]));
+    changed.map(drop).map_err(|error| Failure::from(error).into())
+}

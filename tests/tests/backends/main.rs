@@ -1,0 +1,4 @@
+//! The back ends, each against the real thing.
+
+mod memory;
+mod sqlite;
