@@ -1,6 +1,93 @@
 //! Stateful, cyclic, durable workflows, checked at compile time.
 #![warn(missing_docs)]
 
+// The macros name this crate, and its own features use them.
+extern crate self as agentflow;
+
 pub mod checkpoint;
+mod codec;
+mod context;
+mod error;
+pub mod graph;
+mod log;
+mod run;
+pub mod state;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod thread;
+
+/// Derives [`State`](trait@State), the update type `NameUpdate`, and its fold.
+///
+/// ```
+/// use agentflow::prelude::*;
+///
+/// #[derive(State, Default)]
+/// struct Research {
+///     topic: String,
+///     #[reducer(append)]
+///     notes: Vec<String>,
+///     #[reducer(sum)]
+///     tokens: u64,
+/// }
+///
+/// let mut state = Research::default();
+/// state.apply(Research::update().topic("tides").tokens(3))?;
+/// state.apply(Research::update().notes(["high at noon".to_owned()]).tokens(4))?;
+/// assert_eq!((state.notes.len(), state.tokens), (1, 7));
+/// # Ok::<(), agentflow::state::FoldError>(())
+/// ```
+///
+/// | on | attribute |
+/// |---|---|
+/// | a field | `#[reducer(..)]`: `append`, `union`, `merge`, `merge(reducer)`, `upsert(key = id)`, `sum`, `min`, `max`, `last`, `exclusive`, `with = function` |
+/// | a field | `#[state(per_run)]`: back to its default at each `thread.run` |
+/// | the struct | `#[state(retired(field, ..))]`: drop these stored fields |
+/// | the struct | `#[state(version = 2, migrate = function)]`: reshape stored states |
+pub use agentflow_macros::State;
+/// A state's update, narrowed to the fields listed: `Update![Research: notes, tokens]`.
+///
+/// Writing any other field does not compile. That is how a graph proves that two nodes which
+/// share a step never write the same plain field.
+pub use agentflow_macros::Update;
+pub use codec::{CodecError, Payload, Stored};
+pub use context::{Ctx, NodeName, Origin, Phase, Question, Waiting};
+pub use error::{Error, ErrorKind, NodeError, Result};
+pub use graph::Retry;
+pub use log::{AskedAgain, Cause, Segment};
+pub use run::{Event, InMemory, Outcome, Pause, PauseReason, Run, RunStream, StreamMode};
+pub use state::State;
+pub use thread::{App, Change, OnThread, Snapshot, Thread, Threads, Unopenable, Work};
+
+/// What nearly every program needs.
+pub mod prelude {
+    pub use crate::{
+        Ctx, ErrorKind, Event, NodeError, Outcome, Result, Retry, State, StreamMode, Update,
+        checkpoint::Status,
+    };
+    pub use serde::{Deserialize, Serialize};
+}
+
+/// What the macros' output calls. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::{
+        codec::{CodecError, Stored},
+        graph::durable::{SubgraphVisitor, read_item, write_item},
+        run::run,
+        state::{
+            fold::{Fold, Written, gather, no_removals},
+            journal::Silent,
+            reducers::{Map, Maybe, Present, Verdict, append, entry, extreme, last, sum, union},
+            stored::{
+                effects::Effects,
+                fields::{
+                    DeserializeFields, Name, Named, Owned, SerializeFields, deserialize, serialize,
+                },
+                image::{Image, LoadError, Old, OldState, OldStruct},
+            },
+            upsert::{either, keys, remove_and_upsert, upsert},
+            writes::{Field, Fields, HasField, Here, Leaf, Left, Right, Slot, Tree, Writable},
+        },
+    };
+    pub use serde;
+}

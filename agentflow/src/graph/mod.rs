@@ -1,14 +1,20 @@
 //! What `graph!` implements, and a graph's topology as data.
 
+pub(crate) mod durable;
 mod frontier;
 mod policy;
 mod topology;
 
+pub use durable::DurableGraph;
 pub use frontier::{Frontier, NodeSet};
 pub use policy::{Policy, Retry};
 pub use topology::{NodeInfo, Topology};
 
-use crate::{Ctx, NodeError, state::State};
+use crate::{
+    context::{Ctx, NodeName},
+    error::NodeError,
+    state::State,
+};
 use std::{fmt::Debug, future::Future, hash::Hash, sync::Arc};
 
 /// The enum of a graph's nodes, in the order of their rules.
@@ -21,6 +27,12 @@ pub trait Node: Copy + Eq + Ord + Hash + Debug + Send + Sync + 'static {
 
     /// Its name, as written in the graph.
     fn name(self) -> &'static str;
+}
+
+impl<N: Node> PartialEq<N> for NodeName {
+    fn eq(&self, node: &N) -> bool {
+        **self == *node.name()
+    }
 }
 
 /// A graph and its deps. Only `graph!` implements this.

@@ -1,0 +1,112 @@
+//! What a node is given beside the state: its deps, its place in the run, and ways to wait.
+
+mod effects;
+mod question;
+mod scope;
+mod stop;
+mod tap;
+mod task;
+mod test;
+mod waits;
+
+pub use question::Question;
+pub(crate) use scope::{Limits, Scope};
+pub(crate) use stop::Stop;
+pub use tap::{NodeName, Origin, Phase};
+pub(crate) use tap::{Report, Tap, Wanted};
+pub(crate) use task::Task;
+pub use waits::Waiting;
+
+use crate::{
+    codec::Payload,
+    error::{Error, ErrorKind},
+};
+use serde::Serialize;
+use std::{fmt, sync::Arc};
+
+/// A node's context. `D` is the type of the graph's deps.
+pub struct Ctx<D = ()> {
+    pub(crate) deps: Arc<D>,
+    pub(crate) task: Task,
+}
+
+impl<D> Ctx<D> {
+    /// The object that the graph was made with.
+    #[inline]
+    pub fn deps(&self) -> &D {
+        &self.deps
+    }
+
+    /// The thread's id, or `None` in memory.
+    pub fn thread_id(&self) -> Option<&str> {
+        Some(&self.task.scope.as_ref()?.ledger.as_ref()?.writer.as_ref()?.log.thread)
+    }
+
+    /// This step's number. The first input is step 0, and a thread counts on from run to run.
+    #[inline]
+    pub fn step(&self) -> u64 {
+        self.task.step
+    }
+
+    /// How many more steps this call may take after this one.
+    #[inline]
+    pub fn steps_left(&self) -> u64 {
+        self.task.steps_left
+    }
+
+    /// Which try this is, counted from 1.
+    pub fn attempt(&self) -> u32 {
+        self.task.attempt()
+    }
+
+    /// Sends a value to whoever streams the run with `StreamMode::CUSTOM`. If nobody does, the
+    /// value is not even serialized.
+    ///
+    /// A value that cannot be serialized is sent as the text of that error, since watching must
+    /// not change a run's result.
+    pub fn emit<T: Serialize + ?Sized>(
+        &self,
+        value: &T,
+    ) -> impl Future<Output = ()> + Send + use<'_, T, D> {
+        let tap = self.task.tap().filter(|tap| tap.wanted.custom);
+        let report = tap.map(|tap| (tap, Report::Custom(self.task.origin(), shown(value))));
+        async move {
+            if let Some((tap, report)) = report {
+                tap.send(report).await;
+            }
+        }
+    }
+
+    /// The context of another task of the same step.
+    pub(crate) fn sibling(&self) -> Self {
+        Self { deps: self.deps.clone(), task: self.task.sibling() }
+    }
+}
+
+impl<D> fmt::Debug for Ctx<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ctx").field("origin", &self.task.origin()).finish_non_exhaustive()
+    }
+}
+
+/// A value for the stream, or else the reason that it cannot be one.
+pub(crate) fn shown<T: Serialize + ?Sized>(value: &T) -> Payload {
+    Payload::new(value)
+        .unwrap_or_else(|error| Payload::text(&format!("this value cannot be serialized: {error}")))
+}
+
+/// The most bytes in the key of a question, timer, signal, effect or subgraph.
+const MAX_KEY_BYTES: usize = 4096;
+
+pub(crate) fn check_key(key: &str) -> Result<(), Error> {
+    if key.len() > MAX_KEY_BYTES {
+        let message =
+            format!("a key has at most {MAX_KEY_BYTES} bytes, and this one has {}", key.len());
+        return Err(Error::new(ErrorKind::InvalidInput, message));
+    }
+    Ok(())
+}
+
+pub(crate) fn unstorable(what: impl fmt::Display, cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Unstorable, format!("{what} cannot be stored: {cause}"))
+}

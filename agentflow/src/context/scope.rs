@@ -1,0 +1,30 @@
+use super::{Stop, Tap, test::Script};
+use crate::log::{Id, Ledger, Segment};
+use std::sync::Arc;
+
+/// What the tasks of one run, or of one subgraph in it, share. A plain run in memory has none.
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// Where tasks keep their notes. Without one, each task has its own.
+    pub ledger: Option<Arc<Ledger>>,
+    /// The thread's or subgraph's id, from which those of its tasks follow.
+    pub id: Option<Id>,
+    pub path: Vec<Segment>,
+    pub tap: Option<Arc<Tap>>,
+    pub stop: Option<Arc<Stop>>,
+    pub script: Option<Arc<Script>>,
+}
+
+/// A run's limits, which each of its subgraphs has anew.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub steps: u64,
+    pub tasks: usize,
+}
+
+impl Default for Limits {
+    #[inline]
+    fn default() -> Self {
+        Self { steps: 1000, tasks: 256 }
+    }
+}

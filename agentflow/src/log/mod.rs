@@ -1,0 +1,29 @@
+//! A thread's log: its records, the one writer that appends them, and the notes of the step in
+//! flight. `docs/format.md` describes the bytes.
+
+mod id;
+mod ledger;
+mod note;
+mod notes;
+mod record;
+mod signal;
+mod storage;
+mod writer;
+
+pub(crate) use id::Id;
+pub(crate) use ledger::Ledger;
+pub(crate) use note::{Asked, Blob, Note, Parked, Time, Wait, WaitsOn};
+pub use note::{AskedAgain, Segment};
+pub(crate) use notes::{Child, Notes};
+pub use record::Cause;
+pub(crate) use record::{Base, Checkpoint, Header, Ran, Record, encode, parts};
+pub(crate) use signal::Signal;
+pub(crate) use storage::{Log, with_retries};
+pub(crate) use writer::{Position, Standing, Writer};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks past a panic. Panics are contained, and what these locks guard is whole between calls.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,147 @@
+//! Reads one thread's records from a checkpointer.
+
+use super::{Record, Signal};
+use crate::{
+    checkpoint::{Checkpointer, Claim, Entry, MAX_ID_BYTES, StorageError, StorageErrorKind},
+    error::{Error, ErrorKind},
+};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use std::{ops::Range, sync::Arc, time::Duration};
+use tokio::time::Instant;
+
+/// How long a back end may stay unavailable before a call gives up.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Makes a call until it gives anything but a transient failure, or patience runs out.
+pub async fn with_retries<T, F>(mut call: impl FnMut() -> F) -> Result<T, StorageError>
+where
+    F: Future<Output = Result<T, StorageError>>,
+{
+    let mut waiting = None;
+    loop {
+        let error = match call().await {
+            Err(error) if error.kind() == StorageErrorKind::Transient => error,
+            settled => return settled,
+        };
+        let (since, delays) = waiting.get_or_insert_with(|| {
+            let delays = ExponentialBuilder::new()
+                .with_min_delay(Duration::from_millis(5))
+                .with_max_delay(Duration::from_millis(500))
+                .with_jitter()
+                .without_max_times();
+            (Instant::now(), delays.build())
+        });
+        match delays.next() {
+            Some(delay) if since.elapsed() < PATIENCE => tokio::time::sleep(delay).await,
+            _ => return Err(error),
+        }
+    }
+}
+
+/// One thread of a checkpointer.
+#[derive(Clone)]
+pub struct Log {
+    pub checkpointer: Arc<dyn Checkpointer>,
+    pub thread: Arc<str>,
+}
+
+impl Log {
+    fn id(&self) -> Result<&str, Error> {
+        let len = self.thread.len();
+        if !(1..=MAX_ID_BYTES).contains(&len) {
+            let message =
+                format!("a thread id has 1 to {MAX_ID_BYTES} bytes, and this one has {len}");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        Ok(&self.thread)
+    }
+
+    /// Adds the thread's id to an error, unless that id is what is wrong.
+    pub fn blame(&self, error: Error) -> Error {
+        match self.id() {
+            Ok(id) => error.on_thread(id),
+            Err(_) => error,
+        }
+    }
+
+    pub async fn claim(&self) -> Result<Box<dyn Claim>, Error> {
+        let id = self.id()?;
+        Ok(with_retries(|| self.checkpointer.claim(id)).await?)
+    }
+
+    pub async fn last(&self) -> Result<Option<Record>, Error> {
+        let id = self.id()?;
+        match with_retries(|| self.checkpointer.last(id)).await? {
+            Some(entry) => Ok(self.open(vec![entry]).await?.pop()),
+            None => Ok(None),
+        }
+    }
+
+    pub async fn read(&self, range: Range<u64>) -> Result<Vec<Record>, Error> {
+        self.open(self.entries(range).await?).await
+    }
+
+    async fn entries(&self, range: Range<u64>) -> Result<Vec<Entry>, Error> {
+        let id = self.id()?;
+        if range.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(with_retries(|| self.checkpointer.read(id, range.clone())).await?)
+    }
+
+    async fn open(&self, entries: Vec<Entry>) -> Result<Vec<Record>, Error> {
+        let mut records = Vec::with_capacity(entries.len());
+        for entry in entries {
+            let seq = entry.seq;
+            match Record::open(entry) {
+                Ok(record) => records.push(record),
+                Err(error) => return Err(error.at_step(self.step_of_unreadable(seq).await)),
+            }
+        }
+        Ok(records)
+    }
+
+    /// A record that cannot be read belongs to the step after that of the one before it.
+    async fn step_of_unreadable(&self, seq: u64) -> u64 {
+        let before = self.entries(seq.saturating_sub(1)..seq).await.unwrap_or_default().pop();
+        before.and_then(|entry| Record::open(entry).ok()).map_or(seq, |it| it.header.step + 1)
+    }
+
+    /// The record at which to open `step`: its checkpoint, or for the latest step the last of all.
+    pub async fn at(&self, step: u64) -> Result<Option<Record>, Error> {
+        match self.last().await? {
+            Some(last) if last.header.step != step => self.find(step, &last).await,
+            last => Ok(last),
+        }
+    }
+
+    /// The record that holds the checkpoint of `step`.
+    pub async fn find(&self, step: u64, last: &Record) -> Result<Option<Record>, Error> {
+        let Some(later_steps) = last.header.step.checked_sub(step) else { return Ok(None) };
+        let Some(latest) = last.seq.checked_sub(later_steps) else { return Ok(None) };
+        // Without notes in between, the first guess is right.
+        let (mut range, mut guess) = (0..latest + 1, latest);
+        while !range.is_empty() {
+            match self.read(guess..guess + 1).await?.pop() {
+                Some(record) if record.header.step == step && record.checkpoint().is_some() => {
+                    return Ok(Some(record));
+                }
+                Some(record) if record.header.step >= step => range.end = guess,
+                _ => range.start = guess + 1,
+            }
+            guess = range.start.midpoint(range.end);
+        }
+        Ok(None)
+    }
+
+    pub async fn post(&self, signal: &Signal) -> Result<(), Error> {
+        let (id, message) = (self.id()?, signal.seal()?);
+        Ok(with_retries(|| self.checkpointer.post(id, message.clone())).await?)
+    }
+
+    pub async fn signals(&self) -> Result<Vec<(u64, Signal)>, Error> {
+        let id = self.id()?;
+        let messages = with_retries(|| self.checkpointer.inbox(id)).await?;
+        messages.iter().map(|message| Ok((message.id, Signal::open(message)?))).collect()
+    }
+}

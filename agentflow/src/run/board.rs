@@ -1,0 +1,133 @@
+//! The state and the frontier: frozen while tasks run, folded and routed between steps.
+
+use crate::{
+    error::{Error, ErrorKind},
+    graph::{Frontier, Graph, Node},
+    state::{
+        FoldError, State,
+        fold::{Fold, Problem},
+        journal::Journal,
+    },
+};
+use std::{
+    ops::Deref,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+pub type Update<G> = <<G as Graph>::State as State>::Update;
+
+pub struct Board<G: Graph> {
+    pub state: G::State,
+    pub frontier: Frontier<G>,
+}
+
+/// Only a graph with `#[spawn]` nodes pays for sharing its board.
+pub enum Frozen<G: Graph> {
+    Own(Board<G>),
+    Shared(Arc<Board<G>>),
+}
+
+const ALL_JOINED: &str = "every task ends before its step does";
+
+impl<G: Graph> Frozen<G> {
+    #[inline]
+    pub fn new(board: Board<G>) -> Self {
+        if const { G::TOPOLOGY.has_spawns() } {
+            Self::Shared(Arc::new(board))
+        } else {
+            Self::Own(board)
+        }
+    }
+
+    #[inline]
+    pub fn thaw(&mut self) -> &mut Board<G> {
+        match self {
+            Self::Own(board) => board,
+            Self::Shared(board) => Arc::get_mut(board).expect(ALL_JOINED),
+        }
+    }
+
+    #[inline]
+    pub fn into_state(self) -> G::State {
+        match self {
+            Self::Own(board) => board.state,
+            Self::Shared(board) => Arc::into_inner(board).expect(ALL_JOINED).state,
+        }
+    }
+}
+
+impl<G: Graph> Deref for Frozen<G> {
+    type Target = Board<G>;
+
+    #[inline]
+    fn deref(&self) -> &Board<G> {
+        match self {
+            Self::Own(board) => board,
+            Self::Shared(board) => board,
+        }
+    }
+}
+
+/// Evaluates one rule: that of `from`, or of `START`.
+#[inline]
+pub fn route<G: Graph>(
+    from: Option<G::Node>,
+    Board { state, frontier }: &mut Board<G>,
+    deps: &G::Deps,
+) -> Result<(), Error> {
+    catch_unwind(AssertUnwindSafe(|| G::route(from, state, deps, frontier))).map_err(|panic| {
+        match from {
+            Some(node) => Error::panicked("its rule", &*panic).in_node(node.name()),
+            None => Error::panicked("the rule of `START`", &*panic),
+        }
+    })
+}
+
+/// Runs a fold, and blames its failure or panic on a field and a node.
+#[inline]
+pub fn fold_with<G: Graph, J: Journal>(
+    journal: &mut J,
+    run: impl FnOnce(&mut Fold<'_, J>) -> Result<(), FoldError>,
+) -> Result<(), Error> {
+    let mut fold = Fold::new(G::State::FIELDS, journal);
+    match catch_unwind(AssertUnwindSafe(|| run(&mut fold))) {
+        Ok(folded) => folded.map_err(blame::<G>),
+        Err(panic) => {
+            let (field, by) = fold.place();
+            Err(by_node::<G>(
+                Error::panicked(format_args!("the reducer of `{field}`"), &*panic),
+                by,
+            ))
+        }
+    }
+}
+
+/// An input or an edit has a number that no node has.
+fn by_node<G: Graph>(error: Error, by: usize) -> Error {
+    match G::Node::ALL.get(by) {
+        Some(node) => error.in_node(node.name()),
+        None => error,
+    }
+}
+
+#[cold]
+fn blame<G: Graph>(error: FoldError) -> Error {
+    let (field, by) = (error.field(), error.0.by);
+    let name = |by: usize| G::TOPOLOGY.nodes[by].name;
+    let error = match error.0.problem {
+        Problem::WrittenTwice { first_by } => {
+            let writers = match (name(first_by), name(by)) {
+                (first, second) if first == second => format!("two tasks of `{first}`"),
+                (first, second) => format!("`{first}` and `{second}`"),
+            };
+            Error::new(
+                ErrorKind::Reducer,
+                format!("{writers} both overwrote `{field}` in one step"),
+            )
+        }
+        Problem::Unstorable(_) => Error::new(ErrorKind::Unstorable, error),
+        _ => Error::new(ErrorKind::Reducer, error),
+    };
+    by_node::<G>(error, by)
+}

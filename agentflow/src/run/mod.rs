@@ -1,0 +1,26 @@
+//! The superstep loop, and the builder through which every call reaches it.
+
+mod board;
+mod builder;
+mod event;
+mod keeper;
+mod memory;
+mod outcome;
+mod step;
+mod stream;
+mod superstep;
+mod task;
+mod watch;
+
+pub(crate) use board::{Board, Update, fold_with, route};
+pub use builder::Run;
+pub(crate) use builder::{Launch, Opened};
+pub use event::{Event, StreamMode};
+pub(crate) use keeper::Keeper;
+pub(crate) use memory::Volatile;
+pub use memory::{InMemory, run};
+pub use outcome::{Outcome, Pause, PauseReason};
+pub use stream::RunStream;
+pub(crate) use superstep::{Halt, Machine};
+pub(crate) use task::{Ended, contain};
+pub(crate) use watch::Watch;

@@ -1,0 +1,182 @@
+//! Runs one step's tasks against the frozen state, up to the barrier.
+//!
+//! Tasks start in fold order, each in place and with no allocation, for as long as each finishes
+//! at once. When one has to wait, the rest run beside it.
+
+use super::{
+    Ended, Keeper, Update,
+    board::Frozen,
+    task::{Timed, perform, policy},
+};
+use crate::{
+    context::Ctx,
+    error::Error,
+    graph::{Graph, Node, NodeSet},
+    log::Parked,
+    state::fold::Written,
+};
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use smallvec::SmallVec;
+use std::{
+    future::poll_fn,
+    ops::Range,
+    pin::{Pin, pin},
+    task::Poll,
+    time::Duration,
+};
+use tokio::task::coop::consume_budget;
+
+/// How a step's tasks ended, in fold order.
+pub struct Results<G: Graph> {
+    pub updates: SmallVec<[Written<Update<G>>; 1]>,
+    pub parked: Vec<Parked>,
+    pub failures: Vec<Error>,
+}
+
+impl<G: Graph> Results<G> {
+    #[inline]
+    pub fn new() -> Self {
+        Self { updates: SmallVec::new(), parked: Vec::new(), failures: Vec::new() }
+    }
+
+    #[inline]
+    fn add(
+        &mut self,
+        keeper: &mut impl Keeper<G>,
+        index: usize,
+        node: G::Node,
+        (ended, took): Timed<G>,
+    ) {
+        match ended {
+            Ended::Done(update) => {
+                keeper.finished(index, node, took);
+                self.updates.push(Written { by: node.index(), update });
+            }
+            Ended::Parked(parked) => self.parked.push(*parked),
+            Ended::Failed(error) => self.failures.push(error.in_node(node.name())),
+        }
+    }
+}
+
+#[inline]
+pub async fn run_tasks<G: Graph, K: Keeper<G>>(
+    board: &Frozen<G>,
+    ready: &G::Set,
+    cx: &mut Ctx<G::Deps>,
+    keeper: &mut K,
+    results: &mut Results<G>,
+) {
+    let tasks = board.frontier.tasks();
+    for (index, task) in tasks.iter().enumerate() {
+        let node = G::node_of(task);
+        if !ready.has(node.index()) {
+            continue;
+        }
+        // Nodes that never wait would otherwise keep timers and other tasks from their turn.
+        consume_budget().await;
+        cx.task.begin(node.name(), index, keeper.slot(index));
+        if K::STORES
+            && let Some(ended) = keeper.recall(&cx.task)
+        {
+            results.add(keeper, index, node, (ended, Duration::ZERO));
+            continue;
+        }
+        let mut running = pin!(perform::<G, K>(board, cx));
+        let is_last = index + 1 == tasks.len();
+        let first_poll = poll_fn(|waker| match running.as_mut().poll(waker) {
+            Poll::Pending if is_last => Poll::Pending,
+            poll => Poll::Ready(poll),
+        });
+        match first_poll.await {
+            Poll::Ready(ended) => results.add(keeper, index, node, ended),
+            Poll::Pending => {
+                return Box::pin(overlap(board, ready, cx, keeper, results, running)).await;
+            }
+        }
+        if !results.failures.is_empty() {
+            return;
+        }
+    }
+}
+
+/// The tasks of one node that have yet to start, and how many more of them may be in flight.
+struct Lane {
+    waiting: Range<usize>,
+    room: usize,
+}
+
+/// The lanes of the tasks from `first` on, where `first` has started.
+fn lanes<G: Graph>(board: &Frozen<G>, ready: &G::Set, deps: &G::Deps, first: usize) -> Vec<Lane> {
+    let mut start = first;
+    let runs = board.frontier.tasks()[first..].chunk_by(|a, b| G::node_of(a) == G::node_of(b));
+    let lanes = runs.filter_map(|tasks| {
+        let (node, waiting) = (G::node_of(&tasks[0]), start..start + tasks.len());
+        start = waiting.end;
+        // A policy that cannot be had fails the task itself, as soon as that starts.
+        let cap = || policy::<G>(node, &board.state, deps).map_or(Some(1), |it| it.concurrency);
+        ready.has(node.index()).then(|| Lane { waiting, room: cap().unwrap_or(usize::MAX) })
+    });
+    let mut lanes: Vec<Lane> = lanes.collect();
+    lanes[0].waiting.start += 1;
+    lanes[0].room -= 1;
+    lanes
+}
+
+/// Runs the rest of the step beside `first`, the task that `cx` has begun.
+async fn overlap<G: Graph, K: Keeper<G>>(
+    board: &Frozen<G>,
+    ready: &G::Set,
+    cx: &Ctx<G::Deps>,
+    keeper: &mut K,
+    results: &mut Results<G>,
+    first: Pin<&mut impl Future<Output = Timed<G>>>,
+) {
+    let (tasks, offset) = (board.frontier.tasks(), cx.task.index);
+    let mut lanes = lanes(board, ready, cx.deps(), offset);
+    let mut ends: Vec<Option<Timed<G>>> = tasks[offset..].iter().map(|_| None).collect();
+    let (mut first, mut others) = (Some(first), FuturesUnordered::new());
+    let (mut open_lane, mut failed) = (0, false);
+    poll_fn(|waker| {
+        let mut first_end = None;
+        if let Some(Poll::Ready(end)) = first.as_mut().map(|first| first.as_mut().poll(waker)) {
+            (first, first_end) = (None, Some((0, offset, end)));
+        }
+        loop {
+            // Each new task is polled before the next starts, since none may start after a failure.
+            while let Some((lane, index, end)) = first_end.take().or_else(|| {
+                let Poll::Ready(end) = others.poll_next_unpin(waker) else { return None };
+                end
+            }) {
+                failed |= matches!(end.0, Ended::Failed(_));
+                lanes[lane].room += 1;
+                open_lane = open_lane.min(lane);
+                ends[index - offset] = Some(end);
+            }
+            let in_flight = others.len() + usize::from(first.is_some());
+            open_lane += lanes[open_lane..]
+                .iter()
+                .take_while(|it| it.room == 0 || it.waiting.is_empty())
+                .count();
+            if failed || in_flight >= cx.task.limits.tasks || open_lane == lanes.len() {
+                return if in_flight == 0 { Poll::Ready(()) } else { Poll::Pending };
+            }
+            std::task::ready!(tokio::task::coop::poll_proceed(waker)).made_progress();
+            let (lane, index) = (open_lane, lanes[open_lane].waiting.start);
+            lanes[lane].waiting.start += 1;
+            let mut cx = cx.sibling();
+            cx.task.begin(G::node_of(&tasks[index]).name(), index, keeper.slot(index));
+            if let Some(ended) = keeper.recall(&cx.task) {
+                ends[index - offset] = Some((ended, Duration::ZERO));
+            } else {
+                lanes[lane].room -= 1;
+                others.push(async move { (lane, index, perform::<G, K>(board, &cx).await) });
+            }
+        }
+    })
+    .await;
+    for (index, end) in (offset..).zip(ends) {
+        if let Some(end) = end {
+            results.add(keeper, index, G::node_of(&tasks[index]), end);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+use super::{Event, Outcome, StreamMode, Watch, task::AbortOnDrop};
+use crate::{
+    context::Tap,
+    error::{Error, ErrorKind},
+    log::lock,
+    state::State,
+};
+use futures_util::{Stream, future::BoxFuture, stream::FusedStream};
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::{Arc, Mutex},
+    task::{Context, Poll, ready},
+};
+use tokio::sync::mpsc;
+
+/// The events of a run, ending with [`Event::Done`], [`Event::Paused`] or an error. Dropping it
+/// cancels the run.
+#[must_use = "dropping the stream cancels the run"]
+pub struct RunStream<S: State> {
+    events: mpsc::UnboundedReceiver<Result<Event<S>, Error>>,
+    tap: Arc<Tap>,
+    /// Its task only polls it. So a drop ends the run, and frees its thread, before it returns.
+    run: Arc<Mutex<Option<BoxFuture<'static, ()>>>>,
+    ended: bool,
+    _task: AbortOnDrop,
+}
+
+impl<S: State> RunStream<S> {
+    pub(super) fn spawn<F>(
+        mode: StreamMode<S>,
+        start: impl FnOnce(Arc<Tap>, Watch<S, Event<S>>) -> F,
+    ) -> Self
+    where
+        F: Future<Output = Result<Outcome<S>, Error>> + Send + 'static,
+    {
+        // The tap bounds this channel.
+        let (last, events) = mpsc::unbounded_channel();
+        let (reports, updates) = (last.clone(), last.clone());
+        let tap =
+            Arc::new(Tap::new(mode.wanted(), move |it| _ = reports.send(Ok(Event::of_report(it)))));
+        let run = start(tap.clone(), mode.watch(move |event| _ = updates.send(Ok(event))));
+        let run: BoxFuture<'static, ()> = Box::pin(async move {
+            let mut last = Last(Some(last));
+            let outcome = run.await.map(Event::of_outcome);
+            last.0.take().map(|last| last.send(outcome));
+        });
+        let run = Arc::new(Mutex::new(Some(run)));
+        let polled = run.clone();
+        let task = tokio::spawn(poll_fn(move |waker| {
+            lock(&polled).as_mut().map_or(Poll::Ready(()), |run| run.as_mut().poll(waker))
+        }));
+        Self { events, tap, run, ended: false, _task: AbortOnDrop(task.abort_handle()) }
+    }
+
+    /// The next event, without the need to import `StreamExt`.
+    pub async fn next(&mut self) -> Option<Result<Event<S>, Error>> {
+        poll_fn(|waker| Pin::new(&mut *self).poll_next(waker)).await
+    }
+}
+
+/// Ends the stream with an error if the run unwinds before it has an outcome.
+struct Last<S: State>(Option<mpsc::UnboundedSender<Result<Event<S>, Error>>>);
+
+impl<S: State> Drop for Last<S> {
+    fn drop(&mut self) {
+        if let Some(last) = self.0.take() {
+            _ = last
+                .send(Err(Error::new(ErrorKind::Panic, "the run's task ended before the run did")));
+        }
+    }
+}
+
+impl<S: State> Stream for RunStream<S> {
+    type Item = Result<Event<S>, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, waker: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.ended {
+            return Poll::Ready(None);
+        }
+        let item = ready!(self.events.poll_recv(waker));
+        self.tap.make_room();
+        self.ended = matches!(item, None | Some(Err(_) | Ok(Event::Done(_) | Event::Paused(_))));
+        Poll::Ready(item)
+    }
+}
+
+impl<S: State> FusedStream for RunStream<S> {
+    fn is_terminated(&self) -> bool {
+        self.ended
+    }
+}
+
+impl<S: State> Drop for RunStream<S> {
+    fn drop(&mut self) {
+        lock(&self.run).take();
+    }
+}
+
+impl<S: State> std::fmt::Debug for RunStream<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("RunStream").field("ended", &self.ended).finish_non_exhaustive()
+    }
+}

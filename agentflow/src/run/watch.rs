@@ -1,0 +1,48 @@
+use super::{Board, Update};
+use crate::{
+    context::{NodeName, Origin, Task},
+    graph::{Graph, Node, NodeSet},
+    log::Segment,
+    state::{State, fold::Written},
+};
+
+/// Makes the events that depend on the state's type. `E` is typed for the run's own state, and
+/// serialized for a subgraph's.
+pub struct Watch<S: State, E> {
+    pub update: Option<fn(Origin, &S::Update) -> E>,
+    pub values: Option<fn(u64, Vec<Segment>, &S) -> E>,
+    pub deliver: Box<dyn Fn(E) + Send + Sync>,
+}
+
+impl<S: State, E> Watch<S, E> {
+    /// Copies a step's updates, before the fold uses them up.
+    pub fn copy<G: Graph<State = S>>(
+        &self,
+        board: &Board<G>,
+        ready: &G::Set,
+        task: &Task,
+        updates: &[Written<Update<G>>],
+    ) -> Vec<E> {
+        let Some(event) = self.update else { return Vec::new() };
+        let nodes = board.frontier.tasks().iter().map(G::node_of).enumerate();
+        let ran = nodes.filter(|(_, node)| ready.has(node.index()));
+        let events = ran.zip(updates).map(|((index, node), written)| {
+            let node = NodeName(node.name().into());
+            event(Origin { step: task.step, node, task: index, path: task.path() }, &written.update)
+        });
+        events.collect()
+    }
+
+    /// Sends a committed step's updates, and the state that it led to.
+    pub async fn publish(&self, updates: Vec<E>, state: &S, task: &Task) {
+        let Some(tap) = task.tap() else { return };
+        for event in updates {
+            tap.reserve().await;
+            (self.deliver)(event);
+        }
+        if let Some(event) = self.values {
+            tap.reserve().await;
+            (self.deliver)(event(task.step, task.path(), state));
+        }
+    }
+}

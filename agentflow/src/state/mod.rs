@@ -1,0 +1,57 @@
+//! States, their updates, and the reducers that fold one into the other.
+
+pub(crate) mod fold;
+pub(crate) mod journal;
+mod key;
+pub(crate) mod reducers;
+pub(crate) mod stored;
+pub(crate) mod upsert;
+pub(crate) mod writes;
+
+pub use fold::FoldError;
+pub use key::{AsKey, Key};
+pub use reducers::Sum;
+pub use stored::Durable;
+pub use writes::{All, NotWritable, Only, WriteSet, Writes};
+
+use fold::{Fold, Written};
+use journal::Silent;
+
+/// The data that a graph's nodes read and update. Only `#[derive(State)]` implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a state",
+    note = "add `#[derive(State)]` to it"
+)]
+pub trait State: Sized + Send + Sync + 'static {
+    /// A partial update that may write any field.
+    type Update: Default + Send + Sync + 'static;
+
+    /// The update that may write only the fields in `W`. `Update![..]` names it.
+    #[doc(hidden)]
+    type Narrowed<W: WriteSet>;
+
+    /// Its fields, in the order declared.
+    const FIELDS: &'static [FieldInfo];
+
+    #[doc(hidden)]
+    fn fold_all(
+        &mut self,
+        updates: &mut [Written<Self::Update>],
+        fold: &mut Fold<'_, Silent>,
+    ) -> Result<(), FoldError>;
+
+    /// Folds one update in, as a step would. After an error the state may hold part of the update.
+    fn apply(&mut self, update: Self::Update) -> Result<(), FoldError> {
+        let updates = &mut [Written { by: 0, update }];
+        self.fold_all(updates, &mut Fold::new(Self::FIELDS, &mut Silent))
+    }
+}
+
+/// One field of a state.
+#[derive(Debug)]
+pub struct FieldInfo {
+    /// Its name, without `r#`.
+    pub name: &'static str,
+    /// Whether it has a reducer, so that two tasks of one step may write it.
+    pub has_reducer: bool,
+}

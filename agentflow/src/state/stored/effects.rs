@@ -1,0 +1,155 @@
+//! The journal of a thread: writes a fold's effects as MessagePack.
+
+use super::{
+    Durable,
+    fields::{FieldOf, Name},
+};
+use crate::{
+    codec::{
+        self, CodecError, Stored,
+        scan::{self, Frame, Head},
+    },
+    state::{
+        FoldError,
+        fold::{FoldFailure, Problem},
+        journal::{Journal, Op, Records},
+    },
+};
+
+/// The effects of one checkpoint. Its buffers serve step after step.
+pub struct Effects {
+    names: &'static [Name],
+    bytes: Vec<u8>,
+    /// The fields to store whole, each with its last writer.
+    whole: Vec<(usize, usize)>,
+    /// How many fields and entries are open.
+    depth: usize,
+    /// The depth from which changes are dropped, as the value there will be stored whole.
+    muted_from: Option<usize>,
+}
+
+impl Effects {
+    pub(crate) fn new<S: Durable>() -> Self {
+        Self { names: S::NAMES, bytes: Vec::new(), whole: Vec::new(), depth: 0, muted_from: None }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.whole.clear();
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Adds the fields that are stored whole, now that they have their final values.
+    pub(crate) fn finish<S: Durable>(&mut self, state: &S) -> Result<(), FoldError> {
+        for at in 0..self.whole.len() {
+            let (field, by) = self.whole[at];
+            self.header(field, by);
+            self.bytes.push(Op::Set as u8);
+            write_field(state, field, &mut self.bytes).map_err(|error| {
+                let (field, problem) = (S::FIELDS[field].name, Problem::Unstorable(error));
+                FoldError(Box::new(FoldFailure { field, by, problem }))
+            })?;
+            self.bytes.push(Op::End as u8);
+        }
+        Ok(())
+    }
+
+    fn header(&mut self, field: usize, by: usize) {
+        self.bytes.put_number(by);
+        self.bytes.put_text(self.names[field].current);
+    }
+
+    fn muted(&self) -> bool {
+        self.muted_from.is_some()
+    }
+}
+
+pub(super) fn write_field<S: Durable>(
+    state: &S,
+    field: usize,
+    out: &mut Vec<u8>,
+) -> Result<(), CodecError> {
+    codec::write_checked_by(&FieldOf(state, field), out, 0, |reader| {
+        S::deserialize_field(None, field, reader)
+    })
+}
+
+impl Journal for Effects {
+    fn whole(&mut self, field: usize, by: usize) {
+        if self.names[field].skipped {
+            return;
+        }
+        // Fields fold in turn, so a field that is here already is the last.
+        match self.whole.last_mut() {
+            Some((last, writer)) if *last == field => {
+                let earlier = std::mem::replace(writer, by);
+                if earlier != by {
+                    self.header(field, earlier);
+                    self.bytes.push(Op::End as u8);
+                }
+            }
+            _ => self.whole.push((field, by)),
+        }
+    }
+
+    fn open(&mut self, field: usize, by: usize) {
+        self.header(field, by);
+        self.depth = 1;
+        self.muted_from = self.whole.iter().any(|&(whole, _)| whole == field).then_some(1);
+    }
+
+    fn close(&mut self) {
+        (self.depth, self.muted_from) = (0, None);
+        self.bytes.push(Op::End as u8);
+    }
+
+    fn positions(&mut self, op: Op, positions: &[usize]) {
+        self.op(op);
+        if !self.muted() {
+            self.bytes.put_list_len(positions.len());
+            positions.iter().for_each(|&position| self.bytes.put_number(position));
+        }
+    }
+
+    fn op(&mut self, op: Op) {
+        if !self.muted() {
+            self.bytes.push(op as u8);
+        }
+    }
+}
+
+impl<T: Stored> Records<T> for Effects {
+    fn operand(&mut self, value: &T) -> Result<(), Problem> {
+        if self.muted() {
+            return Ok(());
+        }
+        codec::write_checked(value, &mut self.bytes, self.depth - 1).map_err(Problem::Unstorable)
+    }
+
+    fn enter(&mut self, key: &T) -> Result<(), Problem> {
+        self.depth += 1;
+        let key_at = self.bytes.len() + 1;
+        self.record(Op::Entry, key)?;
+        // Replay finds an entry by its key's bytes, and a deploy that reorders a key's fields
+        // changes those unnoticed. Setting the whole value is right even then.
+        if !self.muted()
+            && matches!(scan::head(&mut &self.bytes[key_at..]), Ok(Head::Map(_) | Head::List(_)))
+        {
+            self.muted_from = Some(self.depth);
+        }
+        Ok(())
+    }
+
+    fn leave(&mut self, value: &T) -> Result<(), Problem> {
+        if self.muted_from == Some(self.depth) {
+            self.muted_from = None;
+            self.record(Op::Set, value)?;
+        }
+        Journal::op(self, Op::End);
+        self.depth -= 1;
+        Ok(())
+    }
+}

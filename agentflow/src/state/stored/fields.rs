@@ -1,0 +1,128 @@
+//! Serde for a struct's fields one at a time, which states and updates share.
+
+use serde::{
+    Deserializer, Serialize, Serializer,
+    de::{self, DeserializeSeed, MapAccess, Visitor},
+    ser::SerializeMap,
+};
+use std::fmt;
+
+/// What a field is called where it is stored.
+pub struct Name {
+    pub current: &'static str,
+    pub aliases: &'static [&'static str],
+    /// It has `#[serde(skip)]`.
+    pub skipped: bool,
+}
+
+pub trait Named {
+    const NAMES: &'static [Name];
+
+    fn position(name: &str) -> Option<usize> {
+        Self::NAMES
+            .iter()
+            .position(|known| known.current == name)
+            .or_else(|| Self::NAMES.iter().position(|known| known.aliases.contains(&name)))
+    }
+}
+
+pub trait SerializeFields: Named {
+    /// Whether the field has a value to serialize.
+    fn has_field(&self, index: usize) -> bool;
+
+    fn serialize_field<S: Serializer>(&self, index: usize, to: S) -> Result<S::Ok, S::Error>;
+}
+
+pub trait DeserializeFields: Named {
+    /// Without a target, only proves that the value can be read.
+    fn deserialize_field<'de, D: Deserializer<'de>>(
+        target: Option<&mut Self>,
+        index: usize,
+        from: D,
+    ) -> Result<(), D::Error>;
+}
+
+/// `DeserializeOwned` without the lifetime, which makes two bounds on one type ambiguous.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be read back from a thread",
+    note = "add `#[derive(Deserialize)]` to it"
+)]
+pub trait Owned: Sized {
+    fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error>;
+}
+
+impl<T: de::DeserializeOwned> Owned for T {
+    fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        T::deserialize(from)
+    }
+}
+
+pub(crate) struct FieldOf<'a, T>(pub &'a T, pub usize);
+
+impl<T: SerializeFields> Serialize for FieldOf<'_, T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize_field(self.1, to)
+    }
+}
+
+/// Serializes a state as a thread sees it, whether or not the struct has serde itself.
+pub(crate) struct AllFields<'a, T>(pub &'a T);
+
+impl<T: SerializeFields> Serialize for AllFields<'_, T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        serialize(self.0, to)
+    }
+}
+
+/// A map without the fields that have no value, so that null stays a value.
+pub fn serialize<T: SerializeFields, S: Serializer>(fields: &T, to: S) -> Result<S::Ok, S::Error> {
+    let present = || (0..T::NAMES.len()).filter(|&index| fields.has_field(index));
+    let mut map = to.serialize_map(Some(present().count()))?;
+    for index in present() {
+        map.serialize_entry(T::NAMES[index].current, &FieldOf(fields, index))?;
+    }
+    map.end()
+}
+
+pub fn deserialize<'de, T, D>(from: D) -> Result<T, D::Error>
+where
+    T: DeserializeFields + Default,
+    D: Deserializer<'de>,
+{
+    from.deserialize_map(Filling(T::default()))
+}
+
+struct Filling<T>(T);
+
+impl<'de, T: DeserializeFields> Visitor<'de> for Filling<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map from field names to values")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<T, M::Error> {
+        let mut seen = vec![false; T::NAMES.len()];
+        while let Some(name) = map.next_key::<String>()? {
+            let Some(index) = T::position(&name).filter(|&index| !T::NAMES[index].skipped) else {
+                return Err(de::Error::custom(format_args!("unknown field `{name}`")));
+            };
+            if std::mem::replace(&mut seen[index], true) {
+                return Err(de::Error::duplicate_field(T::NAMES[index].current));
+            }
+            map.next_value_seed(Target(&mut self.0, index))
+                .map_err(|error| de::Error::custom(format_args!("field `{name}`: {error}")))?;
+        }
+        Ok(self.0)
+    }
+}
+
+struct Target<'a, T>(&'a mut T, usize);
+
+impl<'de, T: DeserializeFields> DeserializeSeed<'de> for Target<'_, T> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
+        T::deserialize_field(Some(self.0), self.1, from)
+    }
+}

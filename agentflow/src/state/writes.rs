@@ -1,0 +1,189 @@
+//! Which fields an update may write, as a type.
+//!
+//! A write set is a list of field markers. From the list follows a binary tree with a leaf per
+//! field, which says without any inference whether the field's slot is an `Option` or closed.
+
+use super::State;
+use std::marker::PhantomData;
+
+/// The fields that an update may write: [`All`], or [`Only`] some.
+pub trait WriteSet: Send + Sync + 'static {
+    #[doc(hidden)]
+    type Tree: Tree;
+    #[doc(hidden)]
+    const FIELDS: Fields;
+}
+
+/// The write set of a plain update: every field.
+pub struct All;
+
+/// The write set of an `Update![..]`: the fields in the list `L`.
+pub struct Only<L>(PhantomData<fn() -> L>);
+
+/// Stands in a narrowed update for a field that its `Update![..]` does not list.
+#[derive(Debug)]
+pub struct NotWritable(());
+
+/// A write set as a constant, for the check on write races.
+#[derive(Clone, Copy)]
+pub enum Fields {
+    All,
+    None,
+    /// A field's index in `State::FIELDS`, and the rest.
+    With(usize, &'static Fields),
+}
+
+impl WriteSet for All {
+    type Tree = Open;
+    const FIELDS: Fields = Fields::All;
+}
+
+impl WriteSet for Only<()> {
+    type Tree = Closed;
+    const FIELDS: Fields = Fields::None;
+}
+
+impl<F: Field, Rest: 'static> WriteSet for Only<(F, Rest)>
+where
+    Only<Rest>: WriteSet,
+{
+    type Tree = <F::Path as Path>::Opened<<Only<Rest> as WriteSet>::Tree>;
+    const FIELDS: Fields = Fields::With(F::INDEX, &<Only<Rest> as WriteSet>::FIELDS);
+}
+
+/// An update of the state `S`, narrowed or not.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an update of the state `{S}`",
+    note = "a node returns `Result<{S}Update>` or `Result<Update![{S}: field, ..]>`"
+)]
+pub trait Writes<S: State> {
+    #[doc(hidden)]
+    const FIELDS: Fields;
+
+    /// The same writes, as an update that may write any field.
+    fn widen(self) -> S::Update;
+}
+
+/// The marker type of one field.
+pub trait Field: 'static {
+    type Path: Path;
+    const INDEX: usize;
+}
+
+/// Finds a field's marker by a hash of its name, since `Update![..]` knows only the state's type.
+#[diagnostic::on_unimplemented(
+    message = "the state `{Self}` has no such field",
+    label = "not a field of `{Self}`"
+)]
+pub trait HasField<const NAME: u64> {
+    type Marker: Field;
+}
+
+pub trait Tree {
+    type Left: Tree;
+    type Right: Tree;
+    type Slot<T>;
+
+    fn close<T>(value: Option<T>) -> Self::Slot<T>;
+    fn open<T>(slot: Self::Slot<T>) -> Option<T>;
+    fn peek<T>(slot: &Self::Slot<T>) -> Option<&T>;
+}
+
+pub struct Open;
+pub struct Split<L, R>(PhantomData<(L, R)>);
+pub struct Closed;
+
+impl Tree for Open {
+    type Left = Self;
+    type Right = Self;
+    type Slot<T> = Option<T>;
+
+    #[inline]
+    fn close<T>(value: Option<T>) -> Option<T> {
+        value
+    }
+
+    #[inline]
+    fn open<T>(slot: Option<T>) -> Option<T> {
+        slot
+    }
+
+    #[inline]
+    fn peek<T>(slot: &Option<T>) -> Option<&T> {
+        slot.as_ref()
+    }
+}
+
+macro_rules! closed_slot {
+    () => {
+        type Slot<T> = NotWritable;
+
+        #[inline]
+        fn close<T>(_: Option<T>) -> NotWritable {
+            NotWritable(())
+        }
+
+        #[inline]
+        fn open<T>(_: NotWritable) -> Option<T> {
+            None
+        }
+
+        #[inline]
+        fn peek<T>(_: &NotWritable) -> Option<&T> {
+            None
+        }
+    };
+}
+
+impl Tree for Closed {
+    type Left = Self;
+    type Right = Self;
+    closed_slot!();
+}
+
+impl<L: Tree, R: Tree> Tree for Split<L, R> {
+    type Left = L;
+    type Right = R;
+    closed_slot!();
+}
+
+/// The way from a tree's root to one field's leaf.
+pub trait Path {
+    type Leaf<T: Tree>: Tree;
+    type Opened<T: Tree>: Tree;
+}
+
+pub struct Here;
+pub struct Left<P>(PhantomData<P>);
+pub struct Right<P>(PhantomData<P>);
+
+impl Path for Here {
+    type Leaf<T: Tree> = T;
+    type Opened<T: Tree> = Open;
+}
+
+impl<P: Path> Path for Left<P> {
+    type Leaf<T: Tree> = P::Leaf<T::Left>;
+    type Opened<T: Tree> = Split<P::Opened<T::Left>, T::Right>;
+}
+
+impl<P: Path> Path for Right<P> {
+    type Leaf<T: Tree> = P::Leaf<T::Right>;
+    type Opened<T: Tree> = Split<T::Left, P::Opened<T::Right>>;
+}
+
+/// The leaf of field `F` in write set `W`.
+pub type Leaf<W, F> = <<F as Field>::Path as Path>::Leaf<<W as WriteSet>::Tree>;
+
+/// `Option<T>` if `W` holds the field `F`, and `NotWritable` if not.
+pub type Slot<W, F, T> = <Leaf<W, F> as Tree>::Slot<T>;
+
+#[diagnostic::on_unimplemented(
+    message = "this update may not write `{F}`",
+    label = "`{F}` is not listed in its `Update![..]`",
+    note = "add `{F}` to the list, or remove this write"
+)]
+pub trait Writable<F> {}
+
+#[diagnostic::do_not_recommend]
+impl<F> Writable<F> for Open {}

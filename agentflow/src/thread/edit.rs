@@ -1,0 +1,134 @@
+//! Changes to a thread from outside its graph. Each claims the thread, so none meets a run.
+
+use super::{
+    Thread,
+    keeper::Recorder,
+    load::{Restored, Trail},
+    session::{Session, existing},
+};
+use crate::{
+    checkpoint::Status,
+    error::{Error, ErrorKind},
+    graph::DurableGraph,
+    log::{Base, Cause, Checkpoint, Header, Id, Log, Record, with_retries},
+    run::{Board, Update},
+};
+use std::sync::Arc;
+
+impl<G: DurableGraph> Thread<G> {
+    /// Folds `update` into the state as a step of its own, and keeps what was to run next and the
+    /// open questions. Tasks of that step which had finished will run again, on the new state.
+    ///
+    /// On a thread that does not exist, this makes one that is done.
+    pub async fn update(&self, update: Update<G>) -> Result<(), Error> {
+        let edit = |session, trail: Option<Trail>| async move {
+            let mut keeper = Recorder::<G>::of(session);
+            let restored = trail.as_ref().map(Trail::restore).transpose()?;
+            let mut state =
+                restored.as_ref().map(|it| keeper.restore(it)).transpose()?.unwrap_or_default();
+            keeper.fold_input(&mut state, update, None, false)?;
+            let next = restored.as_ref().map(|restored| restored.head.next).unwrap_or_default();
+            let status = trail.as_ref().map_or(Status::Done, |trail| trail.last().header.status);
+            keeper.append(Cause::Update, &state, next, status).await
+        };
+        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    }
+
+    /// Folds `update` in as if `node` had made it. What that node's rule then selects replaces
+    /// what was to run next, and the open questions; [`resume`](Self::resume) runs it.
+    pub async fn update_as(&self, node: G::Node, update: Update<G>) -> Result<(), Error> {
+        let edit = |session, trail: Option<Trail>| async move {
+            let mut keeper = Recorder::<G>::of(session);
+            let mut state =
+                trail.map(|it| keeper.restore(&it.restore()?)).transpose()?.unwrap_or_default();
+            keeper.fold_input(&mut state, update, Some(node), false)?;
+            let board = Board::<G>::after(Some(node), state, &self.graph.clone().into_deps())?;
+            keeper.checkpoint(Cause::UpdateAs, &board, Status::Stopped).await
+        };
+        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    }
+
+    /// Drops what was to run next and the open questions, and keeps the state.
+    pub async fn abandon(&self) -> Result<(), Error> {
+        let edit = |session: Arc<Session>, trail| async move {
+            let Header { step, status, .. } = existing(trail)?.last().header;
+            if status == Status::Done {
+                return Ok(());
+            }
+            session.ledger.clear().await?;
+            let abandon = Checkpoint::bare(Cause::Abandon, step + 1);
+            session.writer.queue_checkpoint(step + 1, abandon, Status::Done.into());
+            session.writer.flush().await
+        };
+        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    }
+
+    /// Makes the thread `id` with this one's state at `step`, and what was to run after it. The two
+    /// share nothing: the fork's history starts there, and it asks its questions anew.
+    pub async fn fork(&self, step: u64, id: impl AsRef<str>) -> Result<Self, Error> {
+        let trail = Trail::at(&self.log, step).await.and_then(|trail| {
+            trail.ok_or_else(|| {
+                Error::new(ErrorKind::NotFound, format!("there is no step {step} to fork from"))
+            })
+        });
+        let trail = trail.map_err(|error| self.log.blame(error))?;
+        let source = trail.restore().map_err(|error| self.log.blame(error))?;
+        let log = Log { thread: id.as_ref().into(), ..self.log.clone() };
+        let edit = |session: Arc<Session>, target: Option<Trail>| async move {
+            if target.is_some() {
+                return Err(Error::new(
+                    ErrorKind::AlreadyExists,
+                    "it exists already; fork into a new id",
+                ));
+            }
+            let (state, next) = (source.image.to_bytes(), source.head.next);
+            let fork = Checkpoint { next, ..Checkpoint::bare(Cause::Fork, step) };
+            let fork = with_base(fork, Id::random(), &source, &state)?;
+            let status = if next.is_empty() { Status::Done } else { Status::Stopped };
+            session.writer.queue_checkpoint(step, fork, status.into());
+            session.writer.flush().await
+        };
+        Session::edit(&log, G::TOPOLOGY.name, edit).await?;
+        Ok(Self { graph: self.graph.clone(), log })
+    }
+
+    /// Deletes all but the newest `keep` steps. It keeps at least one, and never parts an `update`
+    /// in mid-run from the step before it.
+    pub async fn prune(&self, keep: u64) -> Result<(), Error> {
+        let edit = |session: Arc<Session>, trail| async move {
+            let latest = existing(trail)?;
+            let last = latest.last();
+            let oldest = (last.header.step + 1).saturating_sub(keep.max(1));
+            let Some(record) = self.log.find(oldest, last).await? else { return Ok(()) };
+            // The step that chose a kept step's frontier is needed to open that step.
+            let oldest = record.checkpoint().map_or(oldest, |checkpoint| checkpoint.visit);
+            let Some(record) = self.log.find(oldest, last).await? else { return Ok(()) };
+            let (seq, header) = (record.seq, Header { from: record.seq, ..record.header });
+            let trail = Trail::up_to(&self.log, record).await?;
+            let first = trail.restore()?;
+            let state = first.image.to_bytes();
+            let checkpoint = with_base(first.head, first.id, &first, &state)?;
+            Ok(session.writer.trim(Record::seal(seq, header, Some(checkpoint), &[])).await?)
+        };
+        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    }
+
+    /// Deletes the thread with its history and signals, even one that no longer opens.
+    pub async fn delete(&self) -> Result<(), Error> {
+        let claim = self.log.claim().await.map_err(|error| self.log.blame(error))?;
+        let deleted = with_retries(|| claim.delete()).await;
+        _ = claim.release().await;
+        deleted.map_err(|error| self.log.blame(error.into()))
+    }
+}
+
+fn with_base<'a>(
+    checkpoint: Checkpoint<&'a [u8]>,
+    id: Id,
+    restored: &Restored<'_>,
+    state: &'a [u8],
+) -> Result<Checkpoint<&'a [u8]>, Error> {
+    let base = Some(Base { id, version: restored.image.version(), state });
+    let checkpoint = Checkpoint { base, ..checkpoint };
+    Record::check_size(checkpoint.size()).map(|()| checkpoint)
+}

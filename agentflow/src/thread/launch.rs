@@ -1,0 +1,210 @@
+//! How a run on a thread begins and ends.
+
+use super::{
+    keeper::Recorder,
+    load::Trail,
+    session::{Session, existing},
+};
+use crate::{
+    checkpoint::Status,
+    codec::{CodecError, Payload},
+    context::{NodeName, Scope, unstorable},
+    error::{Error, ErrorKind},
+    graph::{DurableGraph, Graph, Node},
+    log::{Blob, Cause, Id, Log, Note, Notes, Time, Wait, WaitsOn},
+    run::{Board, Event, Halt, Launch, Machine, Opened, Outcome, Pause, PauseReason, Update},
+};
+use std::{collections::HashMap, sync::Arc};
+
+/// Marks a [`Run`](crate::Run) on a thread, which gives an [`Outcome`].
+pub struct OnThread<G: Graph> {
+    pub(super) log: Log,
+    pub(super) action: Action<G>,
+}
+
+type Answers = Vec<(String, Result<Payload, CodecError>)>;
+
+pub(super) enum Action<G: Graph> {
+    Run(Update<G>),
+    Resume,
+    Answer(Answers),
+}
+
+impl<G: DurableGraph> Launch<G> for OnThread<G> {
+    type Output = Outcome<G::State>;
+    type Keeper = Recorder<G>;
+
+    async fn open(self, deps: &G::Deps) -> Result<Opened<G, Recorder<G>>, Error> {
+        let begin = |session: Arc<Session>, trail| async move {
+            let mut keeper = Recorder::of(session);
+            let board = match self.action {
+                Action::Run(input) => start(&mut keeper, trail, input, deps).await?,
+                Action::Resume => resume(&mut keeper, existing(trail)?, Vec::new()).await?,
+                Action::Answer(answers) => resume(&mut keeper, existing(trail)?, answers).await?,
+            };
+            let scope = Scope {
+                ledger: Some(keeper.ledger.clone()),
+                id: Some(keeper.id),
+                ..Scope::default()
+            };
+            Ok(Opened {
+                board,
+                scope: Some(Box::new(scope)),
+                step: keeper.step(),
+                visit: keeper.visit,
+                keeper,
+            })
+        };
+        Session::open(&self.log, G::TOPOLOGY.name, begin).await
+    }
+
+    async fn close(
+        machine: Machine<G, Recorder<G>, Event<G::State>>,
+        halt: Result<Halt, Error>,
+    ) -> Result<Self::Output, Error> {
+        let Machine { board, keeper, .. } = machine;
+        let mut paused = match halt {
+            Ok(Halt::Done) => Ok(None),
+            Ok(halt) => pause(&keeper, &board, halt).await.map(Some),
+            Err(error) => Err(error),
+        };
+        if let Some(session) = keeper.session() {
+            if let Err(error) = &paused {
+                note_failure(session, error).await;
+            }
+            session.release().await;
+            paused = paused.and_then(|paused| answers_fit(&keeper).map(|()| paused));
+            paused = paused.map_err(|error| session.writer.log.blame(error));
+        }
+        Ok(paused?.map_or_else(|| Outcome::Done(board.into_state()), Outcome::Paused))
+    }
+
+    fn outcome(outcome: Self::Output) -> Self::Output {
+        outcome
+    }
+}
+
+async fn start<G: DurableGraph>(
+    keeper: &mut Recorder<G>,
+    trail: Option<Trail>,
+    input: Update<G>,
+    deps: &G::Deps,
+) -> Result<Board<G>, Error> {
+    let mut state = match trail {
+        None => G::State::default(),
+        Some(trail) if trail.last().header.status == Status::Done => {
+            keeper.restore(&trail.restore()?)?
+        }
+        Some(_) => {
+            let message = "its last run has not finished, so it takes no new input; go on with \
+                           `resume` or `answer`, or drop that run with `abandon`";
+            return Err(Error::new(ErrorKind::Unfinished, message));
+        }
+    };
+    keeper.fold_input(&mut state, input, None, true)?;
+    let board = Board::after(None, state, deps)?;
+    keeper.checkpoint(Cause::Input, &board, Status::Running).await?;
+    Ok(board)
+}
+
+async fn resume<G: DurableGraph>(
+    keeper: &mut Recorder<G>,
+    trail: Trail,
+    answers: Answers,
+) -> Result<Board<G>, Error> {
+    let board = keeper.restore_board(&trail.restore()?)?;
+    let ledger = &keeper.ledger;
+    let answers = accept(&ledger.notes(), answers)?;
+    keeper.answered = answers.iter().map(|(id, _)| *id).collect();
+    let was_idle = !matches!(trail.last().header.status, Status::Running | Status::Done);
+    if was_idle || !answers.is_empty() {
+        let answers =
+            answers.into_iter().map(|(id, it)| Note::Settled { id, value: Some(Blob(it)) });
+        ledger.note_in(&mut ledger.notes(), answers, Some(Status::Running))?;
+        ledger.flush().await?;
+    }
+    if ledger.notes().open_waits().any(|wait| wait.on == WaitsOn::Signal) {
+        ledger.refresh_inbox().await?;
+    }
+    let notes = &mut *ledger.notes();
+    notes.wake_all = !notes.any_news(Time::now());
+    Ok(board)
+}
+
+/// The answers by id, if each is to a question that is open.
+fn accept(notes: &Notes, answers: Answers) -> Result<Vec<(Id, Payload)>, Error> {
+    let questions = notes.open_waits().filter(|wait| matches!(wait.on, WaitsOn::Answer(_)));
+    let mut open: HashMap<Id, &Wait> = questions.map(|wait| (wait.id, wait)).collect();
+    let not_open = |message: String| Error::new(ErrorKind::NotOpen, message);
+    let accepted = answers.into_iter().map(|(id, answer)| {
+        let Some(wait) = Id::parse(&id).and_then(|id| open.remove(&id)) else {
+            return Err(not_open(format!(
+                "the question {id:.64?} is not open: it was answered, replaced or never asked; \
+                 `snapshot` lists the open ones"
+            )));
+        };
+        if wait.until.is_some_and(Time::is_past) {
+            return Err(not_open(format!(
+                "the question {:?} has expired; call `resume`",
+                wait.key
+            )));
+        }
+        let answer =
+            answer.map_err(|why| unstorable(format_args!("the answer to {:?}", wait.key), why))?;
+        Ok((wait.id, answer))
+    });
+    accepted.collect()
+}
+
+fn answers_fit<G: DurableGraph>(keeper: &Recorder<G>) -> Result<(), Error> {
+    let notes = keeper.ledger.notes();
+    let Some((id, why)) = keeper.answered.iter().find_map(|id| notes.refused.get_key_value(id))
+    else {
+        return Ok(());
+    };
+    let question = notes.open_waits().find(|wait| wait.id == *id).and_then(|wait| match &wait.on {
+        WaitsOn::Answer(asked) => {
+            Some(format!("the question {:?} takes a `{}`", wait.key, asked.expects))
+        }
+        _ => None,
+    });
+    let question = question.unwrap_or_else(|| format!("the question {id} takes another type"));
+    Err(Error::new(ErrorKind::WrongType, format!("{question}, and is still open: {why}")))
+}
+
+async fn pause<G: DurableGraph>(
+    keeper: &Recorder<G>,
+    board: &Board<G>,
+    halt: Halt,
+) -> Result<Pause, Error> {
+    let ledger = &keeper.ledger;
+    let (reason, status) = match &halt {
+        halt if halt.is_stop() => (PauseReason::Stopped, Status::Stopped),
+        Halt::Breakpoint => (PauseReason::Breakpoint, Status::Paused),
+        _ => (PauseReason::Waiting, Status::Paused),
+    };
+    match halt {
+        Halt::Waiting(parked) => ledger.park(parked, Some(status))?,
+        Halt::Breakpoint => {
+            ledger.note_in(&mut ledger.notes(), [Note::Breakpoint], Some(status))?
+        }
+        Halt::Stopped | Halt::Done => ledger.park(Vec::new(), Some(status))?,
+    }
+    ledger.flush().await?;
+    let next = board.frontier.nodes().map(|node| NodeName(node.name().into())).collect();
+    Ok(Pause::new(reason, keeper.step(), next, ledger.notes().open_waits()))
+}
+
+/// Leaves the error for snapshots and lists to show. If that fails too, the thread looks crashed,
+/// and resumes just the same.
+async fn note_failure(Session { writer, ledger }: &Session, error: &Error) {
+    // A timeout can strike while the last commit is on its way.
+    let is_done = || writer.standing().is_some_and(|standing| standing.status == Status::Done);
+    if writer.recover() {
+        if !is_done() {
+            let failed = Note::Failed { message: format!("{:.8192}", error.to_string()) };
+            _ = ledger.note_in(&mut ledger.notes(), [failed], Some(Status::Failed));
+        }
+        _ = ledger.flush().await;
+    }
+}

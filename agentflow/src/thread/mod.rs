@@ -1,0 +1,116 @@
+//! Runs whose steps are stored: opening, resuming, answering, editing and reading them back.
+
+mod app;
+mod edit;
+mod frontier;
+mod history;
+mod keeper;
+mod launch;
+mod load;
+mod session;
+mod snapshot;
+mod subgraph;
+mod verify;
+
+pub use app::{App, Threads};
+pub use launch::OnThread;
+pub use snapshot::{Change, Snapshot, Work};
+pub use verify::Unopenable;
+
+use crate::{
+    codec::Payload,
+    context::{check_key, unstorable},
+    error::Error,
+    graph::DurableGraph,
+    log::{Blob, Log, Signal, Time},
+    run::{Run, Update},
+};
+use launch::Action;
+use serde::Serialize;
+use std::fmt;
+
+/// One conversation or job: a state, and all the steps that led to it. Made by [`App::thread`].
+///
+/// The handle holds nothing, so it is cheap to make and to clone.
+#[derive(Clone)]
+pub struct Thread<G> {
+    graph: G,
+    log: Log,
+}
+
+impl<G> Thread<G> {
+    /// The id that it was made with.
+    pub fn id(&self) -> &str {
+        &self.log.thread
+    }
+}
+
+impl<G: DurableGraph> Thread<G> {
+    /// Folds `input` into the saved state (`Default` at first), commits that, and runs from `START`.
+    ///
+    /// A thread whose last run has not finished refuses, with
+    /// [`ErrorKind::Unfinished`](crate::ErrorKind::Unfinished).
+    pub fn run(&self, input: Update<G>) -> Run<G, OnThread<G>> {
+        self.launch(Action::Run(input))
+    }
+
+    /// Goes on from the last committed step: after a crash, failure, stop, step limit, breakpoint,
+    /// timer or signal. On a thread that is done, this gives its state.
+    pub fn resume(&self) -> Run<G, OnThread<G>> {
+        self.launch(Action::Resume)
+    }
+
+    /// Answers an open question, and goes on.
+    pub fn answer(&self, question: &str, answer: impl Serialize) -> Run<G, OnThread<G>> {
+        self.answer_all([(question, answer)])
+    }
+
+    /// Answers several questions, and goes on. If one of them is not open, none is answered.
+    ///
+    /// For answers of different types, wrap each in a [`Payload`].
+    pub fn answer_all(
+        &self,
+        answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>,
+    ) -> Run<G, OnThread<G>> {
+        let answers =
+            answers.into_iter().map(|(id, it)| (id.as_ref().to_owned(), Payload::new(&it)));
+        self.launch(Action::Answer(answers.collect()))
+    }
+
+    /// Records a signal for `cx.wait_for(key)`, at any time, even before the first run or during
+    /// one. It runs nothing: [`resume`](Self::resume) does, and [`App::due`] says when to.
+    pub fn signal<T: Serialize>(
+        &self,
+        key: &str,
+        value: T,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
+        let value = check_key(key).and_then(|()| {
+            Payload::new(&value)
+                .map_err(|cause| unstorable(format_args!("the signal {key:?}"), cause))
+        });
+        let (log, key) = (self.log.clone(), key.to_owned());
+        async move {
+            let signal =
+                Signal { key, at: Time::now(), value: Blob(value.map_err(|it| log.blame(it))?) };
+            log.post(&signal).await.map_err(|error| log.blame(error))
+        }
+    }
+
+    fn launch(&self, action: Action<G>) -> Run<G, OnThread<G>> {
+        Run::new(self.graph.clone(), OnThread { log: self.log.clone(), action })
+    }
+}
+
+impl<G: DurableGraph> Run<G, OnThread<G>> {
+    /// Pauses the thread before any step in which one of these nodes would run. A later `resume`
+    /// takes that step, even with the same breakpoints.
+    pub fn pause_before(self, nodes: impl IntoIterator<Item = G::Node>) -> Self {
+        self.with_breakpoints(nodes)
+    }
+}
+
+impl<G> fmt::Debug for Thread<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Thread").field(&self.id()).finish()
+    }
+}

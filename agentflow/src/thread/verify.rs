@@ -1,0 +1,101 @@
+//! Finds the threads that a deploy would strand.
+
+use super::{
+    App,
+    app::AT_ONCE,
+    frontier,
+    load::{Restored, Trail},
+};
+use crate::{
+    checkpoint::Filter,
+    error::{Error, ErrorKind},
+    graph::{DurableGraph, durable::SubgraphVisitor},
+    log::{Child, Id, Log},
+};
+use futures_util::TryStreamExt;
+use std::collections::HashMap;
+
+/// A thread that this code cannot go on with.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Unopenable {
+    /// The thread's id.
+    pub thread: String,
+    /// The name of the graph that last ran it, for when graphs share a checkpointer.
+    pub graph: String,
+    /// What resuming it would fail with.
+    pub error: Error,
+}
+
+impl<G: DurableGraph> App<G> {
+    /// Opens every thread of the checkpointer with this code, and lists those that hold a field,
+    /// node, item or version that it does not know, in a declared `#[subgraph]` too. It writes
+    /// nothing and runs no node, so it is safe against a live database, before a deploy.
+    pub async fn verify(&self) -> Result<Vec<Unopenable>, Error> {
+        let checked = self.each_thread(Filter::All).map_ok(|listing| async move {
+            let log = self.log(&listing.id);
+            match check_thread::<G>(&log).await.map_err(|error| log.blame(error)) {
+                Ok(()) => Ok(None),
+                Err(error) if error.kind() == ErrorKind::Storage => Err(error),
+                Err(error) => {
+                    Ok(Some(Unopenable { thread: listing.id, graph: listing.summary.graph, error }))
+                }
+            }
+        });
+        checked
+            .try_buffered(AT_ONCE)
+            .try_filter_map(|it| std::future::ready(Ok(it)))
+            .try_collect()
+            .await
+    }
+}
+
+/// The subgraphs in flight, by the task that runs them.
+type Children<'a> = HashMap<Id, Vec<&'a Child>>;
+
+async fn check_thread<G: DurableGraph>(log: &Log) -> Result<(), Error> {
+    let Some(trail) = Trail::latest(log).await? else { return Ok(()) };
+    let notes = trail.notes()?;
+    let mut children = Children::new();
+    for child in notes.children.values() {
+        children.entry(child.task).or_default().push(child);
+    }
+    check::<G>(&trail.restore()?, &children)
+}
+
+fn check<G: DurableGraph>(restored: &Restored<'_>, children: &Children<'_>) -> Result<(), Error> {
+    restored.state::<G::State>()?;
+    let (frontier, slots) =
+        frontier::read::<G>(restored.head.next).map_err(|it| it.at_step(restored.step))?;
+    for (task, slot) in frontier.tasks().iter().zip(slots) {
+        for child in
+            children.get(&restored.id.task(restored.head.visit, slot)).into_iter().flatten()
+        {
+            let restored = Restored::of_child(child)?;
+            let mut candidates = Candidates { child, restored, children, verdict: None };
+            G::visit_subgraphs(G::node_of(task), &mut candidates);
+            if let Some((_, Err(error))) = candidates.verdict {
+                return Err(error.in_subgraph(&child.graph));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Tries a stored subgraph against each that its node declares.
+struct Candidates<'a> {
+    child: &'a Child,
+    restored: Restored<'a>,
+    children: &'a Children<'a>,
+    /// The graph of the stored name decides. Failing that, any graph that opens it does.
+    verdict: Option<(bool, Result<(), Error>)>,
+}
+
+impl SubgraphVisitor for Candidates<'_> {
+    fn visit<G: DurableGraph>(&mut self) {
+        let is_named = G::TOPOLOGY.name == self.child.graph;
+        if is_named || matches!(self.verdict, None | Some((false, Err(_)))) {
+            self.verdict = Some((is_named, check::<G>(&self.restored, self.children)));
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! `#[derive(State)]`: updates, reducers and write sets.
+
+mod reducers;
+mod updates;
