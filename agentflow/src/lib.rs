@@ -71,7 +71,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
-        codec::{CodecError, Stored},
+        codec::{CodecError, Owned, Stored},
         graph::durable::{SubgraphVisitor, read_item, write_item},
         run::run,
         state::{
@@ -80,9 +80,7 @@ pub mod __private {
             reducers::{Map, Maybe, Present, Verdict, append, entry, extreme, last, sum, union},
             stored::{
                 effects::Effects,
-                fields::{
-                    DeserializeFields, Name, Named, Owned, SerializeFields, deserialize, serialize,
-                },
+                fields::{DeserializeFields, Name, Named, SerializeFields, deserialize, serialize},
                 image::{Image, LoadError, Old, OldState, OldStruct},
             },
             upsert::{either, keys, remove_and_upsert, upsert},

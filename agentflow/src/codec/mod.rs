@@ -7,7 +7,7 @@ mod walk;
 pub use payload::Payload;
 pub(crate) use walk::fingerprint;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserializer, Serialize, de::DeserializeOwned};
 use std::{error::Error, fmt, io::Write};
 
 /// How deep the lists, maps, structs and enums of a stored value may nest.
@@ -18,9 +18,25 @@ pub(crate) const MAX_DEPTH: usize = 128;
     message = "`{Self}` cannot be stored in a thread",
     note = "add `#[derive(Serialize, Deserialize)]` to it"
 )]
-pub trait Stored: Serialize + DeserializeOwned {}
+pub trait Stored: Serialize + Owned {}
 
-impl<T: Serialize + DeserializeOwned> Stored for T {}
+impl<T: Serialize + Owned> Stored for T {}
+
+/// `DeserializeOwned` without the lifetime, which makes two bounds on one type ambiguous.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be read back from a thread",
+    note = "add `#[derive(Deserialize)]` to it"
+)]
+pub trait Owned: Sized {
+    /// The same as `Deserialize::deserialize`.
+    fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error>;
+}
+
+impl<T: DeserializeOwned> Owned for T {
+    fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        T::deserialize(from)
+    }
+}
 
 /// Why a value could not be written or read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,7 +96,7 @@ pub(crate) fn write_checked<T: Stored>(
     out: &mut Vec<u8>,
     depth: usize,
 ) -> Result<(), CodecError> {
-    write_checked_by(value, out, depth, |reader| T::deserialize(reader).map(drop))
+    write_checked_by(value, out, depth, |reader| T::owned(reader).map(drop))
 }
 
 pub(crate) fn reader(bytes: &[u8]) -> Result<Reader<'_>, CodecError> {
@@ -97,6 +113,6 @@ fn reader_at(bytes: &[u8], depth: usize) -> Result<Reader<'_>, CodecError> {
     Ok(rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())
 }
 
-pub(crate) fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
-    T::deserialize(&mut reader(bytes)?).map_err(CodecError::new)
+pub(crate) fn read<T: Owned>(bytes: &[u8]) -> Result<T, CodecError> {
+    T::owned(&mut reader(bytes)?).map_err(CodecError::new)
 }

@@ -2,7 +2,7 @@
 
 use super::{Ctx, check_key, unstorable};
 use crate::{
-    codec::{Payload, Stored},
+    codec::{self, Payload, Stored},
     error::{Error, ErrorKind, NodeError},
     log::{Blob, Note},
 };
@@ -36,7 +36,7 @@ impl<D> Ctx<D> {
         };
         ledger.flush().await?;
         // From the record the first time too, so that a rerun sees just what this run does.
-        result.decode().map_err(|cause| {
+        codec::read(result.as_bytes()).map_err(|cause| {
             let message = format!("the recorded result of {key:?} does not fit its type: {cause}");
             Error::new(ErrorKind::Incompatible, message)
         })

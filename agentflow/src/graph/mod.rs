@@ -1,5 +1,6 @@
 //! What `graph!` implements, and a graph's topology as data.
 
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod durable;
 mod frontier;
 mod policy;

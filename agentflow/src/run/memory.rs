@@ -13,6 +13,7 @@ use std::future::ready;
 /// Marks a [`Run`] in memory, which gives the final state.
 pub struct InMemory<G: Graph>(G::State);
 
+/// What a graph's own `run` calls.
 #[inline]
 pub fn run<G: Graph>(graph: G, initial: G::State) -> Run<G> {
     Run::new(graph, InMemory(initial))

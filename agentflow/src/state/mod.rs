@@ -1,11 +1,17 @@
 //! States, their updates, and the reducers that fold one into the other.
 
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod fold;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod journal;
 mod key;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod reducers;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod stored;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod upsert;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod writes;
 
 pub use fold::FoldError;

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     checkpoint::Status,
-    codec::{Payload, Stored},
+    codec::{self, Payload, Stored},
     context::{Task, unstorable},
     error::Error,
     graph::{DurableGraph, Node},
@@ -255,7 +255,7 @@ impl<G: DurableGraph> Keeper<G> for Recorder<G> {
         self.slots.as_ref()?;
         let (id, mut notes) = (self.id.task(self.visit, task.slot), self.ledger.notes());
         if let Some((version, update)) = notes.held.get(&id) {
-            match update.decode() {
+            match codec::read(update.as_bytes()) {
                 Ok(update) if *version == G::State::VERSION => return Some(Ended::Done(update)),
                 // It is a cache: what a deploy has outdated is made again.
                 _ => notes.held.remove(&id),

@@ -42,21 +42,6 @@ pub trait DeserializeFields: Named {
     ) -> Result<(), D::Error>;
 }
 
-/// `DeserializeOwned` without the lifetime, which makes two bounds on one type ambiguous.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be read back from a thread",
-    note = "add `#[derive(Deserialize)]` to it"
-)]
-pub trait Owned: Sized {
-    fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error>;
-}
-
-impl<T: de::DeserializeOwned> Owned for T {
-    fn owned<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        T::deserialize(from)
-    }
-}
-
 pub(crate) struct FieldOf<'a, T>(pub &'a T, pub usize);
 
 impl<T: SerializeFields> Serialize for FieldOf<'_, T> {
