@@ -1,8 +1,8 @@
 //! What both macros need: the path to the library, and a way to report every mistake at once.
 
 use proc_macro_crate::{FoundCrate, crate_name};
-use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use std::fmt::Display;
 
 /// The library's path in the user's crate, which may have renamed it.
@@ -16,23 +16,79 @@ pub fn library() -> TokenStream {
     }
 }
 
+/// The span for generated code whose errors belong on the user's token. rustc still knows it for a
+/// macro's, so it neither lints it nor suggests edits to it, and its variables stay out of sight.
+pub fn generated_at(user: Span) -> Span {
+    Span::mixed_site().located_at(user)
+}
+
+/// A path or a name, at another place.
+pub fn respan(tokens: impl ToTokens, span: Span) -> TokenStream {
+    let tokens = tokens.into_token_stream().into_iter().map(|mut token| {
+        token.set_span(span);
+        token
+    });
+    tokens.collect()
+}
+
+/// Every token, at any depth, except the brackets.
+pub fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
+    let leaves = tokens.into_iter().flat_map(|token| match token {
+        TokenTree::Group(group) => flatten(group.stream()),
+        leaf => vec![leaf],
+    });
+    leaves.collect()
+}
+
 /// Collects mistakes, so that one compile shows them all.
 #[derive(Default)]
-pub struct Errors(Vec<syn::Error>);
+pub struct Errors(TokenStream);
 
 impl Errors {
     pub fn push(&mut self, error: syn::Error) {
-        self.0.push(error);
+        self.0.extend(error.into_compile_error());
     }
 
     pub fn at(&mut self, tokens: impl ToTokens, message: impl Display) {
         self.push(syn::Error::new_spanned(tokens, message));
     }
+
+    /// One error that marks `here`, and each of `others` as being `role`.
+    ///
+    /// `compile_error!` marks one place only, but a constant that panics shows its whole call stack.
+    pub fn conflict(
+        &mut self,
+        here: Span,
+        role: &str,
+        others: impl IntoIterator<Item = Span>,
+        message: impl Display,
+    ) {
+        let places: Vec<Span> = [here].into_iter().chain(others).map(generated_at).collect();
+        let message = message.to_string();
+        let mut places = places.into_iter().rev();
+        let panic = places.next().map(|span| quote_spanned!(span=> ::core::panic!("{}", #message)));
+        let stack = places.fold(quote!(#panic), |body, span| {
+            let role = Ident::new(role, span);
+            quote_spanned!(span=> const fn #role() { #body } #role())
+        });
+        self.0.extend(quote!(const _: () = { #stack };));
+    }
 }
 
 impl ToTokens for Errors {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        tokens.extend(self.0.iter().map(syn::Error::to_compile_error));
+        self.0.to_tokens(tokens);
+    }
+}
+
+/// "`a`, `b` and `c`", with `conjunction` before the last.
+pub fn quoted_list(words: impl IntoIterator<Item: Display>, conjunction: &str) -> String {
+    let words: Vec<String> = words.into_iter().map(|word| format!("`{word}`")).collect();
+    match &words[..] {
+        [first @ .., last] if !first.is_empty() => {
+            format!("{} {conjunction} {last}", first.join(", "))
+        }
+        _ => words.concat(),
     }
 }
 

@@ -49,6 +49,56 @@ pub use agentflow_macros::State;
 /// Writing any other field does not compile. That is how a graph proves that two nodes which
 /// share a step never write the same plain field.
 pub use agentflow_macros::Update;
+/// Declares a graph, and checks its wiring at compile time.
+///
+/// ```
+/// use agentflow::prelude::*;
+///
+/// #[derive(State, Default)]
+/// struct Tally {
+///     #[reducer(sum)]
+///     letters: usize,
+/// }
+///
+/// async fn count(_: &Tally, word: &str, _: &Ctx) -> Result<Update![Tally: letters]> {
+///     Ok(Tally::update().letters(word.len()))
+/// }
+///
+/// graph! {
+///     Letters<Tally> {
+///         START -> for word in ["high", "tide"] { count(word) } else { END };
+///         #[retry(2)]
+///         count(&'static str) -> END;
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), agentflow::Error> {
+/// assert_eq!(Letters::new().run(Tally::default()).await?.letters, 8);
+/// # Ok(()) }
+/// ```
+///
+/// `Name<State, Deps> { rules }` generates the type `Name` and the enums `NameNode` and `NameTask`.
+/// Each node has one rule, `node -> target;`, which declares it. A node is the function of its
+/// name, or `name = path`; `name(Type)` takes an item. Expressions see `state` and `deps`.
+///
+/// | target | selects |
+/// |---|---|
+/// | `node`, `END` | that node; `END` ends this branch only |
+/// | `node(expr)` | one task with that item |
+/// | `[t, t, ..]` | all of them |
+/// | `if cond { t } else { t }`, `match expr { pat => t, .. }` | as in Rust |
+/// | `for pat in expr { t } else { t }` | `t` for each item, or the `else` if that selected nothing |
+///
+/// | on a rule | effect |
+/// |---|---|
+/// | `#[join]` | waits while another live node can still reach it |
+/// | `#[retry(n)]`, `#[timeout(d)]` | `n` more tries, or a [`Retry`]; a limit for each try |
+/// | `#[on_error(f)]` | when tries run out, `f` turns the error into the node's update |
+/// | `#[concurrency(n)]`, `#[spawn]` | a cap on its tasks in flight; a tokio task for each |
+/// | `#[memo]` | on a thread, a finished task is not run again after a sibling fails |
+/// | `#[subgraph(G)]`, `#[alias(old)]` | a graph that it runs; a former name in stored threads |
+/// | `#[allow(reruns)]`, `#[allow(endless)]` | permits what is otherwise a mistake |
+pub use agentflow_macros::graph;
 pub use codec::{CodecError, Payload, Stored};
 pub use context::{Ctx, NodeName, Origin, Phase, Question, Waiting};
 pub use error::{Error, ErrorKind, NodeError, Result};
@@ -62,7 +112,7 @@ pub use thread::{App, Change, OnThread, Snapshot, Thread, Threads, Unopenable, W
 pub mod prelude {
     pub use crate::{
         Ctx, ErrorKind, Event, NodeError, Outcome, Result, Retry, State, StreamMode, Update,
-        checkpoint::Status,
+        checkpoint::Status, graph,
     };
     pub use serde::{Deserialize, Serialize};
 }

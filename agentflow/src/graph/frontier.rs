@@ -73,6 +73,12 @@ impl<G: Graph> Frontier<G> {
         &self.tasks
     }
 
+    /// The tasks, in fold order.
+    pub(crate) fn into_tasks(mut self) -> Vec<G::Task> {
+        self.sort();
+        self.tasks.into_vec()
+    }
+
     /// Puts the tasks in fold order: nodes in the order of their rules, items in the order sent.
     #[inline]
     pub(crate) fn sort(&mut self) {

@@ -2,14 +2,17 @@
 
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod durable;
+#[doc(hidden)]
+pub mod expansion;
 mod frontier;
+mod mermaid;
 mod policy;
 mod topology;
 
 pub use durable::DurableGraph;
 pub use frontier::{Frontier, NodeSet};
 pub use policy::{Policy, Retry};
-pub use topology::{NodeInfo, Topology};
+pub use topology::{Edge, NodeInfo, Topology};
 
 use crate::{
     context::{Ctx, NodeName},
