@@ -1,0 +1,9 @@
+//! The examples, run as their users run them.
+
+mod link_audit;
+
+#[test]
+fn counter_counts() {
+    let output = agentflow_tests::example("counter").output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "counted to 10\n");
+}

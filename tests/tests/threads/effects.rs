@@ -1,0 +1,68 @@
+use crate::*;
+use agentflow::testing::{Faulty, Method};
+use std::collections::HashSet;
+
+async fn charge(_: &Job, n: &u32, cx: &Cx) -> Result<Update![Job: seen, laps]> {
+    let (probe, key) = (cx.deps(), cx.idempotency_key("charge"));
+    probe.mark(format!("key {key}"));
+    let effect = || {
+        cx.once("charge", async {
+            tokio::task::yield_now().await;
+            probe.run(format!("charge {n}"))?;
+            Ok(probe.marks().len())
+        })
+    };
+    let (receipt, twin) = tokio::try_join!(effect(), effect())?;
+    assert_eq!(receipt, twin);
+    if probe.is_on("ask") {
+        cx.interrupt::<bool>("keep", &receipt).await?;
+    }
+    probe.run("after")?;
+    Ok(Job::update().seen([key]).laps(1))
+}
+
+graph! {
+    Charges<Job, Probe> {
+        START -> for n in 0..state.topic.parse().unwrap() { charge(n) } else { END };
+        charge(u32) -> if state.laps == 2 { charge(9) } else { END };
+    }
+}
+
+#[tokio::test]
+async fn an_effect_and_its_key_hold_across_failures_edits_and_answers() {
+    let (probe, thread) = thread_of(Charges::new);
+    probe.switch(&["fail after"]);
+    thread.run(Job::update().topic("1")).await.unwrap_err();
+    probe.switch(&["ask"]);
+    let pause = paused(thread.resume().await);
+    thread.update(Job::update().laps(5)).await.unwrap();
+    let state = done(thread.answer(&pause.questions[0].id, true).await);
+    assert_eq!((probe.count("charge 0"), probe.count(&format!("key {}", state.seen[0]))), (1, 3));
+}
+
+#[tokio::test]
+async fn the_key_is_new_for_each_item_visit_run_fork_and_life_of_a_thread() {
+    let (probe, thread) = thread_of(Charges::new);
+    let mut keys = done(thread.run(Job::update().topic("2")).await).seen;
+    keys.extend(done(thread.run(Job::update().replace_seen([])).await).seen);
+    keys.extend(done(thread.fork(0, "fork").await.unwrap().resume().await).seen);
+    thread.delete().await.unwrap();
+    keys.extend(done(thread.run(Job::update().topic("2")).await).seen);
+    assert_eq!((keys.iter().collect::<HashSet<_>>().len(), probe.count("charge 9")), (12, 4));
+}
+
+#[tokio::test]
+async fn effects_that_end_together_share_a_sync() {
+    let storage = Faulty::new(Memory::new());
+    let probe = Probe::default();
+    let thread = Charges::new(probe.clone()).checkpointer(storage.clone()).thread("t");
+    let gate = storage.hold(Method::Append, 2, agentflow::testing::When::Before);
+    let run = tokio::spawn(thread.run(Job::update().topic("100")).into_future());
+    for n in 0..100 {
+        probe.after(&format!("charge {n}")).await;
+    }
+    assert_eq!(probe.count("after"), 0, "no task goes on before its effect is recorded");
+    gate.open();
+    assert_eq!(done(run.await.unwrap()).laps, 100);
+    assert_eq!(storage.count(Method::Append), 4);
+}
