@@ -171,10 +171,17 @@ fn causes<'a>(
 
 /// Writes an error and its causes, leaving out those that an outer message already quotes.
 fn describe(error: &(dyn StdError + 'static), f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let mut text = error.to_string();
-    for cause in causes(error).skip(1).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
+    let mut text = String::new();
+    for cause in causes(error) {
+        let message = cause.to_string();
+        if text.is_empty() {
+            text = message;
+        } else if !text.contains(&message) {
+            text = format!("{text}: {message}");
+        }
+        // These have described all their own causes.
+        if cause.is::<Error>() || cause.is::<InSubgraph>() {
+            break;
         }
     }
     f.write_str(&text)
