@@ -4,6 +4,8 @@
 // The macros name this crate, and its own features use them.
 extern crate self as agentflow;
 
+#[cfg(feature = "agent")]
+pub mod agent;
 pub mod checkpoint;
 mod codec;
 mod context;

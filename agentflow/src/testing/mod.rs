@@ -2,5 +2,9 @@
 
 pub mod conformance;
 mod faulty;
+#[cfg(feature = "agent")]
+mod scripted;
 
 pub use faulty::{Call, Faulty, Gate, Method, When};
+#[cfg(feature = "agent")]
+pub use scripted::ScriptedModel;

@@ -1,0 +1,82 @@
+//! What a model is asked.
+
+use super::Message;
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::borrow::Cow;
+
+/// A conversation, and what the reply may do. It borrows, so a long history is not copied.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Request<'a> {
+    /// Instructions that come before the messages.
+    pub system: Option<Cow<'a, str>>,
+    /// The conversation, oldest first.
+    pub messages: Cow<'a, [Message]>,
+    /// The tools that the reply may call.
+    pub tools: Cow<'a, [ToolSpec]>,
+    /// The form of the JSON that the reply's text must be.
+    pub format: Option<Schema>,
+}
+
+impl<'a> Request<'a> {
+    /// Asks for the next message of a conversation.
+    pub fn new(messages: impl Into<Cow<'a, [Message]>>) -> Self {
+        Self { messages: messages.into(), ..Self::default() }
+    }
+
+    /// Asks one question.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(vec![Message::user(text)])
+    }
+
+    /// Sets the instructions.
+    pub fn system(self, text: impl Into<Cow<'a, str>>) -> Self {
+        Self { system: Some(text.into()), ..self }
+    }
+
+    /// Offers tools.
+    pub fn tools(self, tools: impl Into<Cow<'a, [ToolSpec]>>) -> Self {
+        Self { tools: tools.into(), ..self }
+    }
+
+    /// A copy that borrows nothing.
+    pub fn into_owned(self) -> Request<'static> {
+        Request {
+            system: self.system.map(|text| text.into_owned().into()),
+            messages: self.messages.into_owned().into(),
+            tools: self.tools.into_owned().into(),
+            format: self.format,
+        }
+    }
+}
+
+/// A tool as the model sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    /// What the model calls it by.
+    pub name: String,
+    /// What it does, and when to use it.
+    pub description: String,
+    /// The form of its arguments.
+    pub parameters: Schema,
+}
+
+/// A JSON Schema. It serializes as that schema.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Schema(pub(super) Value);
+
+impl Schema {
+    /// The schema of a type, with its doc comments as descriptions.
+    pub fn of<T: JsonSchema>() -> Self {
+        // Many servers follow no `$ref`, and some refuse `$schema`.
+        let settings = SchemaSettings::draft2020_12().with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        });
+        Self(settings.into_generator().into_root_schema_for::<T>().to_value())
+    }
+}

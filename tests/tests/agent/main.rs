@@ -1,0 +1,3 @@
+//! Models, tools and the tool loop, against the scripted model.
+
+mod replies;
