@@ -14,6 +14,8 @@ pub mod graph;
 mod log;
 mod run;
 pub mod state;
+#[cfg(feature = "store")]
+pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod thread;

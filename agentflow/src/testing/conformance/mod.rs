@@ -13,8 +13,12 @@
 mod claims;
 mod lists;
 mod logs;
+#[cfg(feature = "store")]
+mod store;
 
 pub use claims::check_takeover;
+#[cfg(feature = "store")]
+pub use store::check_store;
 
 use crate::checkpoint::{
     Checkpointer, Claim, Entry, Filter, Message, Query, Status, StorageError, StorageErrorKind,
