@@ -6,14 +6,34 @@
 mod error;
 mod listing;
 mod memory;
+#[cfg(any(feature = "files", feature = "s3"))]
+mod objects;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
-#[cfg(feature = "sqlite")]
+#[cfg(any(
+    feature = "files",
+    feature = "postgres",
+    feature = "redis",
+    feature = "s3",
+    feature = "sqlite"
+))]
 mod support;
 
 pub use error::{StorageError, StorageErrorKind};
 pub use listing::{Filter, Listing, Query, Status, Summary};
 pub use memory::Memory;
+#[cfg(feature = "files")]
+pub use objects::files::Files;
+#[cfg(feature = "s3")]
+pub use objects::s3::{S3, S3Builder};
+#[cfg(feature = "postgres")]
+pub use postgres::Postgres;
+#[cfg(feature = "redis")]
+pub use redis::Redis;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::checkpoint::{
     StorageError, StorageErrorKind,
-    support::{blocking, lock, presence::Presence},
+    support::{blocking, lock, presence::Presence, transient},
 };
 use rusqlite::{Connection, ErrorCode};
 use std::{
@@ -136,8 +136,7 @@ impl Database {
     pub(super) fn empty_wal(&self) -> Result<(), Failure> {
         let connection = self.writer().connection();
         if connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-            let message = "SQLite: another connection is using the write-ahead log";
-            return Err(StorageError::new(StorageErrorKind::Transient, message).into());
+            return Err(transient("SQLite: another connection is using the write-ahead log").into());
         }
         Ok(())
     }

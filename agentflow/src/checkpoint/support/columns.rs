@@ -2,6 +2,7 @@
 
 use super::failure;
 use crate::checkpoint::{Listing, Status, StorageError, Summary};
+use serde::{Deserialize, Serialize};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const STATUSES: [Status; 5] =
@@ -29,6 +30,7 @@ fn time(millis: i64) -> Result<SystemTime, StorageError> {
     time.ok_or_else(|| failure(format!("the stored time {millis} is out of range")))
 }
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Columns {
     pub(crate) graph: String,
     pub(crate) status: String,

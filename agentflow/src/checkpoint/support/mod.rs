@@ -1,12 +1,18 @@
 //! What the durable back ends share.
+#![cfg_attr(
+    not(all(feature = "postgres", feature = "sqlite")),
+    allow(dead_code, reason = "each back end uses only a part")
+)]
 
 pub(crate) mod columns;
+pub(crate) mod lease;
 pub(crate) mod presence;
 pub(crate) mod sql;
 pub(crate) mod ticket;
 
 use super::{StorageError, StorageErrorKind};
 use std::{
+    error::Error,
     fmt::Display,
     hash::{BuildHasher, RandomState},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -28,6 +34,36 @@ pub(crate) fn check_schema(found: i64) -> Result<(), StorageError> {
 /// An error that trying again will not cure.
 pub(crate) fn failure(message: impl Into<String>) -> StorageError {
     StorageError::new(StorageErrorKind::Other, message.into())
+}
+
+/// An error that trying again may cure.
+pub(crate) fn transient(message: impl Into<String>) -> StorageError {
+    StorageError::new(StorageErrorKind::Transient, message.into())
+}
+
+/// An error and its causes, outermost first.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source())
+}
+
+/// A client library's error as ours, with the causes that its own message leaves out.
+pub(crate) fn explain(server: &str, error: &(dyn Error + 'static), may_pass: bool) -> StorageError {
+    let mut message = server.to_owned();
+    for cause in causes(error).map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    if may_pass { transient(message) } else { failure(message) }
+}
+
+/// The Redis and S3 clients use the process's TLS provider, and panic if there is none.
+#[cfg(any(feature = "redis", feature = "s3"))]
+pub(crate) fn ensure_tls_provider() {
+    // This fails if the program has chosen its own, which then serves.
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// Says what could not be opened, and keeps the error's kind.

@@ -1,0 +1,89 @@
+//! Connecting, checking the server, and what errors mean.
+
+use crate::checkpoint::{
+    StorageError,
+    support::{SCHEMA_VERSION, check_schema, ensure_tls_provider, explain, failure},
+};
+use redis::{
+    Client, ConnectionAddr, ErrorKind, RedisError,
+    aio::{ConnectionManager, ConnectionManagerConfig},
+};
+use std::{collections::HashMap, time::Duration};
+
+const SCHEMA_KEY: &str = "agentflow:schema";
+
+pub(super) async fn connect(url: &str) -> Result<ConnectionManager, StorageError> {
+    // The parser's complaint is left out, since it may quote a password.
+    let client = Client::open(url).map_err(|_| {
+        failure(
+            "Redis: invalid URL: expected redis://user:password@host:port/database, or rediss://",
+        )
+    })?;
+    if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
+        ensure_tls_provider();
+    }
+    let config = ConnectionManagerConfig::new()
+        .set_number_of_retries(0)
+        .set_connection_timeout(Some(Duration::from_secs(10)))
+        .set_response_timeout(Some(Duration::from_secs(20)));
+    ConnectionManager::new_with_config(client, config).await.map_err(classify)
+}
+
+pub(super) async fn check_durable(connection: &mut ConnectionManager) -> Result<(), StorageError> {
+    const OVERRIDE: &str = "or connect with `Redis::connect_unchecked`";
+    let mut settings = HashMap::<String, String>::new();
+    for pattern in ["*append*", "maxmemory*"] {
+        let mut ask = redis::cmd("CONFIG");
+        match ask.arg("GET").arg(pattern).query_async::<HashMap<_, _>>(connection).await {
+            Ok(found) => settings.extend(found),
+            Err(error) if matches!(error.code(), Some("ERR" | "NOPERM")) => {
+                return Err(failure(format!(
+                    "Redis: cannot check that the server is durable ({error}); allow CONFIG GET, {OVERRIDE}"
+                )));
+            }
+            Err(error) => return Err(classify(error)),
+        }
+    }
+    let setting = |name: &str| settings.get(name).map_or("", String::as_str);
+    let mut needed =
+        vec![("appendonly", "yes"), ("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
+    if setting("maxmemory") != "0" && setting("maxmemory-policy").starts_with("allkeys") {
+        needed.push(("maxmemory-policy", "noeviction"));
+    }
+    needed.retain(|&(name, value)| setting(name) != value);
+    if needed.is_empty() {
+        return Ok(());
+    }
+    let fixes: Vec<_> = needed.iter().map(|(name, value)| format!("`{name} {value}`")).collect();
+    Err(failure(format!(
+        "Redis: the server can lose steps that it has acknowledged; set {}, {OVERRIDE}",
+        fixes.join(" and ")
+    )))
+}
+
+pub(super) async fn check_keys(connection: &mut ConnectionManager) -> Result<(), StorageError> {
+    let info: String =
+        redis::cmd("INFO").arg("cluster").query_async(connection).await.unwrap_or_default();
+    if info.contains("cluster_enabled:1") {
+        return Err(failure("Redis: cluster mode is not supported; use a single primary"));
+    }
+    // Read first: a server that is out of memory refuses even a write that would change nothing.
+    let mut version: Option<i64> =
+        redis::cmd("GET").arg(SCHEMA_KEY).query_async(connection).await.map_err(classify)?;
+    if version.is_none() {
+        let mut create = redis::pipe();
+        create.set_nx(SCHEMA_KEY, SCHEMA_VERSION).ignore().get(SCHEMA_KEY);
+        (version,) = create.query_async(connection).await.map_err(classify)?;
+    }
+    check_schema(version.unwrap_or(0))
+}
+
+pub(super) fn classify(error: RedisError) -> StorageError {
+    let may_pass = match error.code() {
+        Some(code) => {
+            ["BUSY", "LOADING", "MASTERDOWN", "NOREPLICAS", "READONLY", "TRYAGAIN"].contains(&code)
+        }
+        None => error.kind() == ErrorKind::Io || error.is_connection_dropped(),
+    };
+    explain("Redis", &error, may_pass)
+}
