@@ -18,6 +18,8 @@ use futures_util::{StreamExt, TryStreamExt, future::ready};
 use object_store::path::Path;
 use serde::de::DeserializeOwned;
 use std::{ops::Range, sync::Arc, time::SystemTime};
+use tokio::sync::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// How often a write may lose the race for an object before it fails as transient.
 pub(super) const MAX_RACES: usize = 32;
@@ -37,11 +39,13 @@ pub(super) struct Stored<T> {
 pub(super) struct Threads<M> {
     pub(super) medium: Arc<M>,
     pub(super) lease: Option<Lease>,
+    /// Senders to one thread take turns, since of those that race for its inbox only one wins.
+    senders: Arc<[Mutex<()>; 256]>,
 }
 
 impl<M> Clone for Threads<M> {
     fn clone(&self) -> Self {
-        Self { medium: self.medium.clone(), lease: self.lease }
+        Self { medium: self.medium.clone(), lease: self.lease, senders: self.senders.clone() }
     }
 }
 
@@ -56,7 +60,8 @@ impl<M: Medium> Threads<M> {
         let version =
             found.and_then(|found| str::from_utf8(&found.bytes).ok()?.trim().parse().ok());
         check_schema(version.ok_or_else(|| failure("its `schema` object is missing or damaged"))?)?;
-        Ok(Self { medium: Arc::new(medium), lease })
+        let senders = Arc::new(std::array::from_fn(|_| Mutex::new(())));
+        Ok(Self { medium: Arc::new(medium), lease, senders })
     }
 
     pub(super) async fn load<T: Default + DeserializeOwned>(
@@ -124,6 +129,8 @@ impl<M: Medium> Threads<M> {
         thread: &str,
         Message { id, bytes }: Message,
     ) -> Result<(), StorageError> {
+        let turn = usize::from(xxh3_64(thread.as_bytes()).to_le_bytes()[0]);
+        let _turn = self.senders[turn].lock().await;
         let head = self.head(thread).await?;
         for _ in 0..MAX_RACES {
             let mut inbox = self.live_inbox(thread, &head).await?;

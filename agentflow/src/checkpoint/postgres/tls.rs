@@ -2,13 +2,13 @@
 
 use crate::checkpoint::{
     StorageError,
-    support::{explain, failure},
+    support::{explain, failure, tls_provider},
 };
 use percent_encoding::percent_decode_str;
 use rustls::{
     ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-    crypto::{self, WebPkiSupportedAlgorithms},
+    crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms},
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
 use std::{path::PathBuf, sync::Arc};
@@ -50,9 +50,9 @@ pub(super) fn connector(
     if trust.is_some() && config.get_ssl_mode() == SslMode::Prefer {
         config.ssl_mode(SslMode::Require);
     }
-    let provider = crypto::ring::default_provider();
+    let provider = CryptoProvider::get_default().cloned().unwrap_or_else(|| tls_provider().into());
     let algorithms = provider.signature_verification_algorithms;
-    let builder = ClientConfig::builder_with_provider(provider.into())
+    let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| explain("Postgres", &error, false))?;
     let builder = match config.get_ssl_mode() {
