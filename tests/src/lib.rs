@@ -5,3 +5,7 @@ mod probe;
 
 pub use example::example;
 pub use probe::Probe;
+pub mod place;
+#[cfg(feature = "servers")]
+pub mod servers;
+pub mod workloads;

@@ -1,4 +1,23 @@
-//! The back ends, each against the real thing.
+//! The back ends, each against the real thing. Those that need a server need the feature `servers`.
 
+mod faulty;
+#[cfg(unix)]
+mod files;
+#[cfg(unix)]
+mod local;
 mod memory;
+#[cfg(feature = "servers")]
+mod networked;
+#[cfg(feature = "servers")]
+mod postgres;
+#[cfg(unix)]
+mod processes;
+mod records;
+#[cfg(feature = "servers")]
+mod redis;
+#[cfg(unix)]
+mod runner;
+#[cfg(feature = "servers")]
+mod s3;
+#[cfg(unix)]
 mod sqlite;
