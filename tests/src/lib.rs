@@ -1,11 +1,11 @@
 //! Helpers that several test suites share.
 
 mod example;
-mod probe;
-
-pub use example::example;
-pub use probe::Probe;
 pub mod place;
+mod probe;
 #[cfg(feature = "servers")]
 pub mod servers;
 pub mod workloads;
+
+pub use example::example;
+pub use probe::Probe;
