@@ -1,5 +1,6 @@
 //! The superstep loop, in memory.
 
+mod costs;
 mod failures;
 mod limits;
 mod policies;
