@@ -1,0 +1,4 @@
+//! The manual's code, which `build.rs` gathers.
+#![allow(dead_code, reason = "a page shows functions that only its reader would call")]
+
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));
