@@ -43,6 +43,8 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The question is unknown, answered or expired.
     NotOpen,
+    /// `wake` found a thread that was not left running and has no timer or signal due.
+    NotDue,
     /// An answer or a signal is not of the type that the node waits for.
     WrongType,
     /// An argument is past a limit.

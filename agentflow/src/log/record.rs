@@ -34,7 +34,7 @@ pub enum Cause {
     UpdateAs,
     /// `abandon`.
     Abandon,
-    /// `fork`.
+    /// `fork` or `rewind`.
     Fork,
 }
 

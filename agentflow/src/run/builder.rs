@@ -47,7 +47,7 @@ pub struct Opened<G: Graph, K> {
 /// Dropping the future or the stream cancels the run, and all that it spawned.
 #[must_use = "a run does nothing until it is awaited or streamed"]
 pub struct Run<G: Graph, L = InMemory<G>> {
-    launch: L,
+    pub(crate) launch: L,
     settings: Settings<G>,
 }
 

@@ -66,12 +66,7 @@ impl<G: DurableGraph> Thread<G> {
     /// Makes the thread `id` with this one's state at `step`, and what was to run after it. The two
     /// share nothing: the fork's history starts there, and it asks its questions anew.
     pub async fn fork(&self, step: u64, id: impl AsRef<str>) -> Result<Self, Error> {
-        let trail = Trail::at(&self.log, step).await.and_then(|trail| {
-            trail.ok_or_else(|| {
-                Error::new(ErrorKind::NotFound, format!("there is no step {step} to fork from"))
-            })
-        });
-        let trail = trail.map_err(|error| self.log.blame(error))?;
+        let trail = self.trail_at(step).await.map_err(|error| self.log.blame(error))?;
         let source = trail.restore().map_err(|error| self.log.blame(error))?;
         let log = Log { thread: id.as_ref().into(), ..self.log.clone() };
         let edit = |session: Arc<Session>, target: Option<Trail>| async move {
@@ -81,15 +76,29 @@ impl<G: DurableGraph> Thread<G> {
                     "it exists already; fork into a new id",
                 ));
             }
-            let (state, next) = (source.image.to_bytes(), source.head.next);
-            let fork = Checkpoint { next, ..Checkpoint::bare(Cause::Fork, step) };
-            let fork = with_base(fork, Id::random(), &source, &state)?;
-            let status = if next.is_empty() { Status::Done } else { Status::Stopped };
-            session.writer.queue_checkpoint(step, fork, status.into());
-            session.writer.flush().await
+            append_fork(&session, step, Id::random(), &source).await
         };
         Session::edit(&log, G::TOPOLOGY.name, edit).await?;
         Ok(Self { graph: self.graph.clone(), log })
+    }
+
+    /// Forks within the thread: a new step has the state at `step`, and what was to run after it.
+    /// The steps in between stay in the history, and questions are asked anew.
+    pub async fn rewind(&self, step: u64) -> Result<(), Error> {
+        let edit = |session: Arc<Session>, latest| async move {
+            let next_step = existing(latest)?.last().header.step + 1;
+            let trail = self.trail_at(step).await?;
+            let source = trail.restore()?;
+            session.ledger.clear().await?;
+            append_fork(&session, next_step, source.id, &source).await
+        };
+        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    }
+
+    async fn trail_at(&self, step: u64) -> Result<Trail, Error> {
+        Trail::at(&self.log, step).await?.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("there is no step {step} to fork from"))
+        })
     }
 
     /// Deletes all but the newest `keep` steps. It keeps at least one, and never parts an `update`
@@ -120,6 +129,20 @@ impl<G: DurableGraph> Thread<G> {
         _ = claim.release().await;
         deleted.map_err(|error| self.log.blame(error.into()))
     }
+}
+
+async fn append_fork(
+    session: &Session,
+    step: u64,
+    id: Id,
+    source: &Restored<'_>,
+) -> Result<(), Error> {
+    let (state, next) = (source.image.to_bytes(), source.head.next);
+    let fork = Checkpoint { next, ..Checkpoint::bare(Cause::Fork, step) };
+    let fork = with_base(fork, id, source, &state)?;
+    let status = if next.is_empty() { Status::Done } else { Status::Stopped };
+    session.writer.queue_checkpoint(step, fork, status.into());
+    session.writer.flush().await
 }
 
 fn with_base<'a>(

@@ -45,6 +45,8 @@ pub struct Recorder<G> {
     owner: Owner,
     /// The questions that this call has answered.
     pub answered: Vec<Id>,
+    /// What a stop leaves the thread as.
+    pub once_stopped: Status,
     /// The next checkpoint's number.
     next_step: u64,
     pub visit: u64,
@@ -68,6 +70,7 @@ impl<G: DurableGraph> Recorder<G> {
             id,
             owner,
             answered: Vec::new(),
+            once_stopped: Status::Stopped,
             next_step: 0,
             visit: 0,
             slots: None,

@@ -20,6 +20,8 @@ use std::{collections::HashMap, sync::Arc};
 pub struct OnThread<G: Graph> {
     pub(super) log: Log,
     pub(super) action: Action<G>,
+    /// What a stop leaves the thread as.
+    pub(super) once_stopped: Status,
 }
 
 type Answers = Vec<(String, Result<Payload, CodecError>)>;
@@ -27,6 +29,7 @@ type Answers = Vec<(String, Result<Payload, CodecError>)>;
 pub(super) enum Action<G: Graph> {
     Run(Update<G>),
     Resume,
+    Wake,
     Answer(Answers),
 }
 
@@ -37,9 +40,11 @@ impl<G: DurableGraph> Launch<G> for OnThread<G> {
     async fn open(self, deps: &G::Deps) -> Result<Opened<G, Recorder<G>>, Error> {
         let begin = |session: Arc<Session>, trail| async move {
             let mut keeper = Recorder::of(session);
+            keeper.once_stopped = self.once_stopped;
             let board = match self.action {
                 Action::Run(input) => start(&mut keeper, trail, input, deps).await?,
                 Action::Resume => resume(&mut keeper, existing(trail)?, Vec::new()).await?,
+                Action::Wake => wake(&mut keeper, existing(trail)?).await?,
                 Action::Answer(answers) => resume(&mut keeper, existing(trail)?, answers).await?,
             };
             let scope = Scope {
@@ -131,6 +136,21 @@ async fn resume<G: DurableGraph>(
     Ok(board)
 }
 
+async fn wake<G: DurableGraph>(keeper: &mut Recorder<G>, trail: Trail) -> Result<Board<G>, Error> {
+    let is_due = match trail.last().header.status {
+        Status::Running => true,
+        Status::Paused => {
+            keeper.ledger.refresh_inbox().await?;
+            keeper.ledger.notes().any_news(Time::now())
+        }
+        Status::Stopped | Status::Failed | Status::Done => false,
+    };
+    if !is_due {
+        return Err(Error::new(ErrorKind::NotDue, "it was not left running, and nothing is due"));
+    }
+    resume(keeper, trail, Vec::new()).await
+}
+
 /// The answers by id, if each is to a question that is open.
 fn accept(notes: &Notes, answers: Answers) -> Result<Vec<(Id, Payload)>, Error> {
     let questions = notes.open_waits().filter(|wait| matches!(wait.on, WaitsOn::Answer(_)));
@@ -179,7 +199,7 @@ async fn pause<G: DurableGraph>(
 ) -> Result<Pause, Error> {
     let ledger = &keeper.ledger;
     let (reason, status) = match &halt {
-        halt if halt.is_stop() => (PauseReason::Stopped, Status::Stopped),
+        halt if halt.is_stop() => (PauseReason::Stopped, keeper.once_stopped),
         Halt::Breakpoint => (PauseReason::Breakpoint, Status::Paused),
         _ => (PauseReason::Waiting, Status::Paused),
     };

@@ -18,6 +18,7 @@ pub use snapshot::{Change, Snapshot, Work};
 pub use verify::Unopenable;
 
 use crate::{
+    checkpoint::Status,
     codec::Payload,
     context::{check_key, unstorable},
     error::Error,
@@ -60,6 +61,15 @@ impl<G: DurableGraph> Thread<G> {
         self.launch(Action::Resume)
     }
 
+    /// Resumes the thread only if it was left running, or its timer or signal is due. Otherwise it
+    /// refuses, with [`ErrorKind::NotDue`](crate::ErrorKind::NotDue).
+    ///
+    /// This is for a scheduler, whose list may be stale: since it was made, someone may have
+    /// stopped the thread or run it to a breakpoint.
+    pub fn wake(&self) -> Run<G, OnThread<G>> {
+        self.launch(Action::Wake)
+    }
+
     /// Answers an open question, and goes on.
     pub fn answer(&self, question: &str, answer: impl Serialize) -> Run<G, OnThread<G>> {
         self.answer_all([(question, answer)])
@@ -97,7 +107,8 @@ impl<G: DurableGraph> Thread<G> {
     }
 
     fn launch(&self, action: Action<G>) -> Run<G, OnThread<G>> {
-        Run::new(self.graph.clone(), OnThread { log: self.log.clone(), action })
+        let launch = OnThread { log: self.log.clone(), action, once_stopped: Status::Stopped };
+        Run::new(self.graph.clone(), launch)
     }
 }
 
@@ -106,6 +117,14 @@ impl<G: DurableGraph> Run<G, OnThread<G>> {
     /// takes that step, even with the same breakpoints.
     pub fn pause_before(self, nodes: impl IntoIterator<Item = G::Node>) -> Self {
         self.with_breakpoints(nodes)
+    }
+
+    /// Like [`stop_on`](Run::stop_on), whose future it replaces, but the thread stays
+    /// [`Running`](Status::Running), as after a crash. This is for a shutdown: the next process
+    /// can [`wake`](Thread::wake) it, and leave alone those that were stopped for good.
+    pub fn suspend_on(mut self, future: impl Future + Send + 'static) -> Self {
+        self.launch.once_stopped = Status::Running;
+        self.stop_on(future)
     }
 }
 

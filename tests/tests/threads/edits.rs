@@ -81,3 +81,24 @@ async fn pruning_a_paused_and_edited_thread_keeps_its_question() {
     assert_eq!(history(&thread).await.len(), 2);
     assert_eq!(done(thread.answer(&question.id, true).await).laps, 2);
 }
+
+#[tokio::test]
+async fn rewind_goes_on_from_an_earlier_step_and_keeps_the_history() {
+    let (_, thread) = thread_of(Post::new);
+    let first = done(thread.run(Job::update()).await);
+    let before = history(&thread).await;
+    thread.rewind(1).await.unwrap();
+    let Snapshot { state, status, step, .. } = now(&thread).await;
+    assert_eq!((state.laps, status, step), (0, Status::Stopped, before[0].step + 1));
+    assert_eq!(done(thread.resume().await), first);
+    assert!(history(&thread).await.ends_with(&before));
+    refused(thread.rewind(99).await, ErrorKind::NotFound, "no step 99");
+}
+
+#[tokio::test]
+async fn rewind_asks_questions_anew() {
+    let (_, thread) = thread_of(Review::new);
+    let old = paused(thread.run(Job::update()).await);
+    thread.rewind(old.step).await.unwrap();
+    assert_ne!(paused(thread.resume().await).questions[0].id, old.questions[0].id);
+}

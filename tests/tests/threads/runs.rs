@@ -183,3 +183,18 @@ async fn bytes_follow_the_change_and_opening_follows_the_state() {
         storage.calls().into_iter().filter_map(|call| call.range).map(|it| it.end - it.start).sum();
     assert!(read < 100 && storage.count(Method::Claim) == 0, "{read}");
 }
+
+#[tokio::test]
+async fn wake_takes_up_a_suspended_thread_and_no_stopped_or_paused_one() {
+    let (probe, thread) = thread_of(Post::new);
+    paused(thread.run(Job::update()).stop_on(async {}).await);
+    refused(thread.wake().await, ErrorKind::NotDue, "nothing is due");
+    paused(thread.resume().pause_before([PostNode::Draft]).await);
+    refused(thread.wake().await, ErrorKind::NotDue, "nothing is due");
+    let drafted = probe.clone();
+    let pause =
+        paused(thread.resume().suspend_on(async move { drafted.after("draft").await }).await);
+    assert_eq!((pause.reason, now(&thread).await.status), (PauseReason::Stopped, Status::Running));
+    assert_eq!(done(thread.wake().await).seen, ["draft", "publish"]);
+    assert_eq!(probe.count("draft"), 1);
+}

@@ -150,3 +150,13 @@ async fn a_signal_counts_by_when_it_was_sent_and_a_late_one_is_kept() {
     // This deadline is past at once, but the signal was sent before it.
     assert_eq!(done(thread.run(Job::update()).await).seen, ["None", "Some(5)"]);
 }
+
+#[tokio::test]
+async fn wake_resumes_a_waiting_thread_only_once_its_signal_has_come() {
+    let (probe, thread) = thread_of(Waits::new);
+    paused(thread.run(Job::update()).await);
+    refused(thread.wake().await, ErrorKind::NotDue, "");
+    thread.signal("number", 7).await.unwrap();
+    paused(thread.wake().await);
+    assert_eq!(probe.count("heard"), 1);
+}
