@@ -3,6 +3,7 @@
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 use regex_lite::Regex;
 use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
+use unicode_normalization::char::is_combining_mark;
 
 pub struct Link {
     pub target: String,
@@ -40,7 +41,14 @@ fn attributes(text: &str, html: Range<usize>, names: [&str; 2]) -> Vec<Range<usi
     values.collect()
 }
 
+/// The parser does not end a line at a lone CR. Nothing moves, so positions still hold.
+fn with_newlines(text: &str) -> String {
+    let lines: Vec<String> = text.split("\r\n").map(|line| line.replace('\r', "\n")).collect();
+    lines.join("\r\n")
+}
+
 pub fn links(text: &str) -> Vec<Link> {
+    let text = &with_newlines(text);
     // Each target, the text that holds it, and what stands just before it there.
     let mut found: Vec<(String, Range<usize>, &str)> = Vec::new();
     let mut events = parser(text).into_offset_iter();
@@ -77,6 +85,7 @@ pub fn links(text: &str) -> Vec<Link> {
 
 /// The anchors that GitHub gives the text's headings, and those written as HTML.
 pub fn anchors(text: &str) -> BTreeSet<String> {
+    let text = &with_newlines(text);
     let (mut anchors, mut heading) = (BTreeSet::new(), None);
     for (event, range) in parser(text).into_offset_iter() {
         match event {
@@ -103,6 +112,8 @@ pub fn anchors(text: &str) -> BTreeSet<String> {
 }
 
 fn slug(heading: &str) -> String {
-    let kept = heading.chars().filter(|&c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_'));
+    let kept = heading
+        .chars()
+        .filter(|&c| c.is_alphanumeric() || is_combining_mark(c) || matches!(c, ' ' | '-' | '_'));
     kept.flat_map(char::to_lowercase).map(|c| if c == ' ' { '-' } else { c }).collect()
 }

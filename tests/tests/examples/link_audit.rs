@@ -58,6 +58,13 @@ Markdown files: 2, problems: 5
 }
 
 #[test]
+fn combining_accents_and_old_line_ends_read_like_any_others() {
+    let page = "# Cafe\u{301}\r\r[fine](#cafe\u{301}) [not](gone.txt)\r";
+    let (_, output, _) = Site::with(&[("a.md", page)]).audit(&[]);
+    assert_eq!(output, "a.md:3: \"gone.txt\" leads to no file\nMarkdown files: 1, problems: 1\n");
+}
+
+#[test]
 fn an_empty_folder_is_fine_and_a_missing_one_is_named() {
     let site = Site::with(&[]);
     let (code, output, _) = site.audit(&[]);
