@@ -21,7 +21,7 @@ mod listing;
 mod memory;
 mod namespace;
 mod path;
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 
 pub use item::Item;
@@ -80,6 +80,12 @@ impl Store {
     #[cfg(feature = "sqlite")]
     pub async fn sqlite(checkpointer: &crate::checkpoint::Sqlite) -> Result<Self, Error> {
         Ok(Self::new(with_retries(|| sql::sqlite::open(checkpointer)).await?))
+    }
+
+    /// The store in a checkpointer's database, on its connections. Creates its table if need be.
+    #[cfg(feature = "postgres")]
+    pub async fn postgres(checkpointer: &crate::checkpoint::Postgres) -> Result<Self, Error> {
+        Ok(Self::new(with_retries(|| sql::postgres::open(checkpointer)).await?))
     }
 
     /// The namespace with these parts, which may be any strings. Costs no call to the back end.

@@ -21,3 +21,5 @@ mod runner;
 mod s3;
 #[cfg(unix)]
 mod sqlite;
+#[cfg(feature = "servers")]
+mod store;

@@ -3,7 +3,7 @@
 mod database;
 mod tls;
 
-pub(crate) use database::Database;
+pub(crate) use database::{Database, Value, column};
 
 use super::{
     Checkpointer, Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError,
@@ -14,7 +14,6 @@ use super::{
         sql,
     },
 };
-use database::{Value, column};
 use std::{fmt, ops::Range, sync::LazyLock, time::Duration};
 use tokio_postgres::{Row, types::Type};
 

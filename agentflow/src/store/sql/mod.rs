@@ -1,11 +1,13 @@
 //! The store as one table, in the SQL that SQLite and Postgres both speak.
 
+#[cfg(feature = "postgres")]
+pub(super) mod postgres;
 #[cfg(feature = "sqlite")]
 pub(super) mod sqlite;
 
 use super::backend::{Backend, Expect, Row, Time};
 use crate::checkpoint::Pending;
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
 macro_rules! live {
     ($columns:literal) => {
@@ -63,7 +65,7 @@ fn schema(bytes: &str) -> String {
 
 /// A statement's parameter.
 pub(super) enum Value {
-    Bytes(Arc<[u8]>),
+    Bytes(Vec<u8>),
     Integer(Option<i64>),
 }
 
@@ -109,7 +111,7 @@ impl<D: Driver> Backend for Table<D> {
         };
         let values = vec![
             Value::path(&row.path),
-            Value::Bytes(row.value.clone()),
+            Value::Bytes(row.value.to_vec()),
             Value::number(row.version),
             Value::number(fourth),
             Value::number(row.updated.0),

@@ -12,7 +12,7 @@ pub(in crate::store) async fn open(sqlite: &Sqlite) -> Result<Table<Sqlite>, Sto
 
 fn bind(values: &[Value]) -> impl Params {
     params_from_iter(values.iter().map(|value| match value {
-        Value::Bytes(bytes) => types::Value::Blob(bytes.to_vec()),
+        Value::Bytes(bytes) => types::Value::Blob(bytes.clone()),
         Value::Integer(number) => number.map_or(types::Value::Null, types::Value::Integer),
     }))
 }
