@@ -6,6 +6,7 @@ mod error;
 mod event;
 mod message;
 mod model;
+pub mod patterns;
 mod request;
 mod usage;
 
