@@ -2,6 +2,8 @@
 //!
 //! A model is a plain object in a graph's deps, which a node calls.
 
+#[cfg(feature = "acp")]
+pub mod acp;
 mod error;
 mod event;
 mod message;
