@@ -1,6 +1,8 @@
 //! The examples, run as their users run them.
 
 mod link_audit;
+mod order;
+mod watcher;
 
 #[test]
 fn counter_counts() {
