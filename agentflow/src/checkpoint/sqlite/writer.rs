@@ -6,10 +6,17 @@ use crate::checkpoint::{
     support::{failure, lock},
 };
 use rusqlite::Connection;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
 use tokio::{runtime::Handle, sync::oneshot};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How long the writer watches for the next write before it sleeps. On a fast disk, waking it
+/// would be a good part of a step's cost.
+const LINGER: Duration = Duration::from_micros(60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Durability {
     /// For what means nothing after a power cut, as claims do.
     Unsynced,
@@ -98,15 +105,22 @@ impl Writer {
     }
 
     fn drain(&self) {
+        let mut idle_since = Instant::now();
         loop {
             let mut queue = lock(&self.queue);
             if queue.jobs.is_empty() {
+                if idle_since.elapsed() < LINGER {
+                    drop(queue);
+                    std::thread::yield_now();
+                    continue;
+                }
                 queue.draining = false;
                 return;
             }
             let batch = std::mem::take(&mut queue.jobs);
             drop(queue);
             commit(&self.connection(), batch);
+            idle_since = Instant::now();
         }
     }
 }
