@@ -1,11 +1,12 @@
 //! Work on the outside world that a rerun must not repeat.
 
-use super::{Ctx, check_key, unstorable};
+use super::{Ctx, check_key, task::Local, unstorable};
 use crate::{
     codec::{self, Payload, Stored},
     error::{Error, ErrorKind, NodeError},
-    log::{Blob, Note},
+    log::{Blob, Id, Note, lock},
 };
+use std::{future::poll_fn, pin::pin};
 
 impl<D> Ctx<D> {
     /// Runs `effect` and records its result, which this task's retries, answers and resumes then
@@ -22,12 +23,16 @@ impl<D> Ctx<D> {
         check_key(key)?;
         let local = self.task.local();
         let (id, ledger) = (local.id.child(&[b"once", key.as_bytes()]), &local.ledger);
+        if lock(&local.attempt).effects.contains(&id) {
+            let message = format!("the effect {key:?} runs within itself; give each its own key");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
         let _turn = ledger.take_turn(id).await;
         let recorded = ledger.notes().settled.get(&id).cloned().flatten();
         let result = match recorded {
             Some(result) => result,
             None => {
-                let result = effect.await.map_err(NodeError::into_error)?;
+                let result = perform(local, id, effect).await?;
                 let result = Payload::checked(&result)
                     .map_err(|cause| unstorable(format_args!("the result of {key:?}"), cause))?;
                 ledger.note([Note::Settled { id, value: Some(Blob(result.clone())) }])?;
@@ -46,5 +51,42 @@ impl<D> Ctx<D> {
     /// new for each key, visit to the node, item and fork.
     pub fn idempotency_key(&self, key: &str) -> String {
         self.task.local().id.child(&[b"idempotency", key.as_bytes()]).to_string()
+    }
+}
+
+/// Runs an effect, whose questions, waits and subgraphs are its own. One that must wait has no
+/// result yet, whatever it made of that.
+async fn perform<T>(
+    local: &Local,
+    id: Id,
+    effect: impl Future<Output = Result<T, NodeError>>,
+) -> Result<T, Error> {
+    let (mut effect, mut must_wait) = (pin!(effect), false);
+    let waits = || lock(&local.attempt).waits.len();
+    // Poll by poll, as the node may be running other things beside it.
+    let result = poll_fn(|waker| {
+        let (_within, before) = (Within::enter(local, id), waits());
+        let poll = effect.as_mut().poll(waker);
+        must_wait |= waits() > before;
+        poll
+    });
+    match result.await {
+        Ok(_) if must_wait => Err(Error::new(ErrorKind::Paused, "the effect has paused")),
+        result => result.map_err(NodeError::into_error),
+    }
+}
+
+struct Within<'a>(&'a Local);
+
+impl<'a> Within<'a> {
+    fn enter(local: &'a Local, effect: Id) -> Self {
+        lock(&local.attempt).effects.push(effect);
+        Self(local)
+    }
+}
+
+impl Drop for Within<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.attempt).effects.pop();
     }
 }

@@ -37,18 +37,32 @@ pub struct Local {
 #[derive(Default)]
 pub struct Attempt {
     calls: HashMap<Id, u64>,
+    /// The effects that are being polled right now, outermost first.
+    pub effects: Vec<Id>,
     pub waits: Vec<Wait>,
-    pub answered: Vec<(Id, String)>,
+    answered: Vec<(Id, String)>,
+    /// Kept apart, since a rerun that skips the effect is not meant to meet them again.
+    answered_in_effects: Vec<Id>,
 }
 
 impl Local {
     /// The id of this call: the first call with these `parts` in this try, or the second, and so on.
+    /// Each effect counts its own calls, so skipping it shifts no others.
     pub fn next_call(&self, parts: &[&[u8]]) -> Id {
-        let id = self.id.child(parts);
         let mut attempt = lock(&self.attempt);
+        let id = attempt.effects.last().unwrap_or(&self.id).child(parts);
         let calls = attempt.calls.entry(id).or_default();
         *calls += 1;
         id.child(&[&calls.to_le_bytes()])
+    }
+
+    pub fn got_past(&self, question: Id, key: String) {
+        let mut attempt = lock(&self.attempt);
+        if attempt.effects.is_empty() {
+            attempt.answered.push((question, key));
+        } else {
+            attempt.answered_in_effects.push(question);
+        }
     }
 
     pub fn wait(&self, waits: impl IntoIterator<Item = Wait>) {
@@ -148,7 +162,8 @@ impl Task {
     /// What the task waits for, in the light of what it waited for last time.
     pub fn park(&self) -> Parked {
         let local = self.local();
-        let Attempt { waits, answered, .. } = std::mem::take(&mut *lock(&local.attempt));
+        let Attempt { waits, answered, answered_in_effects, .. } =
+            std::mem::take(&mut *lock(&local.attempt));
         let in_subgraph = self.scope.as_ref().is_some_and(|scope| !scope.path.is_empty());
         let mut now = Parked { task: local.id, in_subgraph, waits, answered };
         let notes = local.ledger.notes();
@@ -159,6 +174,7 @@ impl Task {
             .iter()
             .map(|wait| wait.id)
             .chain(now.answered.iter().map(|it| it.0))
+            .chain(answered_in_effects)
             .collect();
         let asked_before: HashMap<Id, &Wait> =
             own_questions(before).map(|it| (it.id, it)).collect();

@@ -4,7 +4,7 @@ use super::{Ctx, Task, check_key, task::Local, unstorable};
 use crate::{
     codec::{self, CodecError, Payload},
     error::{Error, ErrorKind},
-    log::{Asked, AskedAgain, Blob, Id, Note, Time, Wait, WaitsOn, lock},
+    log::{Asked, AskedAgain, Blob, Id, Note, Time, Wait, WaitsOn},
 };
 use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
@@ -147,7 +147,7 @@ impl Request<'_> {
         }
         if let Some(value) = settled {
             if shown.is_some() {
-                lock(&local.attempt).answered.push((id, self.key));
+                local.got_past(id, self.key);
             }
             local.ledger.flush().await?;
             return Ok(value);

@@ -66,3 +66,59 @@ async fn effects_that_end_together_share_a_sync() {
     assert_eq!(done(run.await.unwrap()).laps, 100);
     assert_eq!(storage.count(Method::Append), 4);
 }
+
+/// Three effects in a row, each of which waits in the same words.
+async fn in_turn(state: &Job, cx: &Cx) -> Result<Sees> {
+    let mut seen = Vec::new();
+    for n in 0..3 {
+        let effect = async {
+            Ok(match &*state.topic {
+                "signal" => cx.wait_for("next").await?,
+                "swallow" => cx.interrupt("next", "?").await.unwrap_or(0),
+                "nest" => cx.once("0", async { Ok(0) }).await?,
+                _ => cx.interrupt::<u32>("next", "?").await?,
+            })
+        };
+        seen.push(cx.once(&n.to_string(), effect).await?.to_string());
+    }
+    Ok(Job::update().seen(seen))
+}
+
+graph! {
+    InTurn<Job, Probe> {
+        START -> in_turn -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_question_in_an_effect_gets_its_own_answer_though_earlier_effects_are_skipped() {
+    for topic in ["ask", "swallow"] {
+        let (_, thread) = thread_of(InTurn::new);
+        let mut outcome = thread.run(Job::update().topic(topic)).await;
+        for answer in 1..=3 {
+            let questions = paused(outcome).questions;
+            assert_eq!((questions.len(), &questions[0].asked_again), (1, &None));
+            outcome = thread.answer(&questions[0].id, answer).await;
+        }
+        assert_eq!(done(outcome).seen, ["1", "2", "3"]);
+    }
+}
+
+#[tokio::test]
+async fn a_wait_in_an_effect_gets_its_own_signal_though_earlier_effects_are_skipped() {
+    let (_, thread) = thread_of(InTurn::new);
+    let mut outcome = thread.run(Job::update().topic("signal")).await;
+    for signal in 1..=3 {
+        paused(outcome);
+        thread.signal("next", signal).await.unwrap();
+        outcome = thread.resume().await;
+    }
+    assert_eq!(done(outcome).seen, ["1", "2", "3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_effect_within_itself_is_an_error_and_not_a_hang() {
+    let (_, thread) = thread_of(InTurn::new);
+    let run = thread.run(Job::update().topic("nest")).timeout(std::time::Duration::from_secs(1));
+    refused(run.await, ErrorKind::InvalidInput, "within itself");
+}
