@@ -10,6 +10,8 @@ pub struct Scope {
     /// The thread's or subgraph's id, from which those of its tasks follow.
     pub id: Option<Id>,
     pub path: Vec<Segment>,
+    /// A task that this subgraph runs within has retries.
+    pub may_be_retried: bool,
     pub tap: Option<Arc<Tap>>,
     pub stop: Option<Arc<Stop>>,
     pub script: Option<Arc<Script>>,

@@ -6,7 +6,7 @@ use std::{
     collections::{HashMap, HashSet},
     sync::{
         Arc, Mutex, OnceLock,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
 };
 
@@ -24,6 +24,7 @@ pub struct Task {
     /// Its place in the frontier as stored, which differs if a deploy has reordered the rules.
     pub slot: usize,
     attempt: AtomicU32,
+    has_retries: AtomicBool,
     local: OnceLock<Box<Local>>,
 }
 
@@ -83,6 +84,7 @@ impl Task {
             index: 0,
             slot: 0,
             attempt: AtomicU32::new(1),
+            has_retries: AtomicBool::new(false),
             local: OnceLock::new(),
         }
     }
@@ -97,11 +99,21 @@ impl Task {
     pub fn begin(&mut self, node: &'static str, index: usize, slot: usize) {
         (self.node, self.index, self.slot) = (node, index, slot);
         *self.attempt.get_mut() = 1;
+        *self.has_retries.get_mut() = false;
         self.local.take();
     }
 
     pub fn attempt(&self) -> u32 {
         self.attempt.load(Relaxed)
+    }
+
+    pub fn expect_retries(&self, expected: bool) {
+        self.has_retries.store(expected, Relaxed);
+    }
+
+    /// Whether a retry, of this task or of one that it runs within, could run it again.
+    pub fn may_be_retried(&self) -> bool {
+        self.has_retries.load(Relaxed) || self.scope.as_ref().is_some_and(|it| it.may_be_retried)
     }
 
     pub fn begin_retry(&self) {

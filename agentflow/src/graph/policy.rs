@@ -40,6 +40,10 @@ impl Retry {
         Self { when, ..self }
     }
 
+    pub(crate) fn is_some(&self) -> bool {
+        self.times > 0
+    }
+
     /// The wait after try number `attempt` failed, if another is to follow.
     pub(crate) fn delay(&self, attempt: u32, error: &NodeError) -> Option<Duration> {
         if attempt > self.times || error.is_permanent() || !(self.when)(error) {

@@ -127,6 +127,7 @@ async fn tries<G: Graph>(
     cx: &Ctx<G::Deps>,
 ) -> Result<Update<G>, NodeError> {
     let Policy { retry, timeout, .. } = policy::<G>(G::node_of(task), state, cx.deps())?;
+    cx.task.expect_retries(retry.is_some());
     loop {
         let result = {
             let call = pin!(G::call(task, state, cx));

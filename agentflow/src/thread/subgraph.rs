@@ -59,7 +59,8 @@ impl Child<'_> {
         let (deps, local) = (graph.into_deps(), self.parent.local());
         let ledger = &local.ledger;
         let blame = |error: Error| error.at_step(0).in_subgraph(self.key);
-        if ledger.writer.is_none() {
+        // A child that began anew could take another path, and meet the old one's effects on it.
+        if ledger.writer.is_none() && !self.parent.may_be_retried() {
             let board = Board::<G>::after(None, initial, &deps).map_err(blame)?;
             return self.drive(board, deps, Volatile, 0).await;
         }
@@ -96,6 +97,7 @@ impl Child<'_> {
         let (parent, local) = (self.parent, self.parent.local());
         let mut scope = parent.scope.as_deref().cloned().unwrap_or_default();
         (scope.ledger, scope.id) = (Some(local.ledger.clone()), Some(self.id));
+        scope.may_be_retried = parent.may_be_retried();
         scope.path.push(Segment {
             node: parent.node.to_owned(),
             task: parent.index,

@@ -148,3 +148,58 @@ async fn a_graph_may_run_itself_down_to_the_limit() {
     assert_eq!(done(thread.answer(&question.id, "found").await).seen, ["found"]);
     refused(thread.run(Job::update().laps(17)).await, ErrorKind::InvalidInput, "at most 16 deep");
 }
+
+/// Like a model, it chooses otherwise each time that it runs.
+async fn choose(_: &Job, cx: &Cx) -> Result<JobUpdate> {
+    cx.deps().mark("choose");
+    Ok(Job::update().topic(format!("page {}", cx.deps().count("choose"))))
+}
+
+async fn fetch(state: &Job, cx: &Cx) -> Result<Sees> {
+    let text = cx.once("fetch", async { Ok(format!("text of {}", state.topic)) }).await?;
+    cx.deps().mark("fetch");
+    if cx.deps().count("fetch") == 1 {
+        return Err("not this time".into());
+    }
+    saw(format!("{}: {text}", state.topic))
+}
+
+graph! {
+    Reader<Job, Probe> {
+        START -> choose -> fetch -> END;
+    }
+}
+
+async fn read(state: &Job, cx: &Cx) -> Result<Sees> {
+    let (probe, child) = (cx.deps().clone(), Job::default());
+    let child = match state.laps {
+        0 => cx.subgraph("read", Reader::new(probe), child).await?,
+        _ => cx.subgraph("between", Between::new(probe), child).await?,
+    };
+    Ok(Job::update().seen(child.seen))
+}
+
+graph! {
+    Between<Job, Probe> {
+        START -> read -> END;
+    }
+}
+
+graph! {
+    Insistent<Job, Probe> {
+        START -> read;
+        #[retry(1)]
+        read -> END;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_goes_on_with_its_child_at_any_depth_in_memory_as_on_a_thread() {
+    for laps in [0, 1] {
+        let expected = ["page 1: text of page 1"];
+        let (_, thread) = thread_of(Insistent::new);
+        assert_eq!(done(thread.run(Job::update().laps(laps)).await).seen, expected);
+        let in_memory = Insistent::new(Probe::default()).run(Job { laps, ..Job::default() });
+        assert_eq!(in_memory.await.unwrap().seen, expected);
+    }
+}
