@@ -107,11 +107,14 @@ impl Log {
         before.and_then(|entry| Record::open(entry).ok()).map_or(seq, |it| it.header.step + 1)
     }
 
-    /// The record at which to open `step`: its checkpoint, or for the latest step the last of all.
-    pub async fn at(&self, step: u64) -> Result<Option<Record>, Error> {
+    /// The record to read back from: the checkpoint of `step` if later steps follow it, or else
+    /// the last record of all. Also whether it is that.
+    pub async fn newest(&self, step: u64) -> Result<Option<(Record, bool)>, Error> {
         match self.last().await? {
-            Some(last) if last.header.step != step => self.find(step, &last).await,
-            last => Ok(last),
+            Some(last) if last.header.step > step => {
+                Ok(self.find(step, &last).await?.map(|it| (it, false)))
+            }
+            last => Ok(last.map(|last| (last, true))),
         }
     }
 

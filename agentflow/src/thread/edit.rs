@@ -113,7 +113,7 @@ impl<G: DurableGraph> Thread<G> {
             let oldest = record.checkpoint().map_or(oldest, |checkpoint| checkpoint.visit);
             let Some(record) = self.log.find(oldest, last).await? else { return Ok(()) };
             let (seq, header) = (record.seq, Header { from: record.seq, ..record.header });
-            let trail = Trail::up_to(&self.log, record).await?;
+            let trail = existing(Trail::up_to(&self.log, record).await?)?;
             let first = trail.restore()?;
             let state = first.image.to_bytes();
             let checkpoint = with_base(first.head, first.id, &first, &state)?;

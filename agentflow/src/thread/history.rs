@@ -1,25 +1,11 @@
 //! Reading a thread. None of this needs a claim, so it works during a run.
 
 use super::{Change, Snapshot, Thread, load::Trail};
-use crate::{
-    error::Error,
-    graph::DurableGraph,
-    log::{Log, Record},
-};
+use crate::{error::Error, graph::DurableGraph};
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 /// How many records the timeline reads at a time.
 const PAGE: u64 = 128;
-
-/// The record to read back from, and whether it is the last of all.
-async fn newest(log: &Log, step: u64) -> Result<Option<(Record, bool)>, Error> {
-    match log.last().await? {
-        Some(last) if last.header.step > step => {
-            Ok(log.find(step, &last).await?.map(|it| (it, false)))
-        }
-        last => Ok(last.map(|last| (last, true))),
-    }
-}
 
 impl<G: DurableGraph> Thread<G> {
     /// The thread as it is now, or `None` if it does not exist.
@@ -46,18 +32,14 @@ impl<G: DurableGraph> Thread<G> {
     ) -> impl Stream<Item = Result<Snapshot<G::State>, Error>> + Send + Unpin + use<G> {
         let snapshots =
             stream::try_unfold((self.log.clone(), None), move |(log, newer)| async move {
-                let (trail, is_latest) = match newer {
-                    Some(newer) => (Trail::back(newer, &log).await?, false),
-                    None => match newest(&log, step).await? {
-                        Some((last, is_latest)) => {
-                            (Some(Trail::up_to(&log, last).await?), is_latest)
-                        }
-                        None => (None, false),
-                    },
+                let next = match newer {
+                    Some(newer) => Trail::back(newer, &log).await?.map(|trail| (trail, false)),
+                    None => Trail::newest(&log, step).await?,
                 };
-                trail
-                    .map(|trail| Ok((trail.snapshot::<G>(is_latest)?, (log, Some(trail)))))
-                    .transpose()
+                next.map(|(trail, is_latest)| {
+                    Ok((trail.snapshot::<G>(is_latest)?, (log, Some(trail))))
+                })
+                .transpose()
             });
         let log = self.log.clone();
         snapshots.map_err(move |error| log.blame(error)).boxed()
@@ -72,7 +54,7 @@ impl<G: DurableGraph> Thread<G> {
         let pages = stream::try_unfold((self.log.clone(), None), move |(log, end)| async move {
             let end = match end {
                 Some(end) => end,
-                None => newest(&log, step).await?.map_or(0, |(last, _)| last.seq + 1),
+                None => log.newest(step).await?.map_or(0, |(last, _)| last.seq + 1),
             };
             let records = log.read(u64::saturating_sub(end, PAGE)..end).await?;
             let Some(first) = records.first().map(|first| first.seq) else { return Ok(None) };

@@ -3,7 +3,7 @@
 use crate::{
     codec::CodecError,
     error::{Error, ErrorKind},
-    log::{Checkpoint, Child, Id, Log, Note, Notes, Position, Record, parts},
+    log::{Checkpoint, Child, Header, Id, Log, Note, Notes, Position, Record, parts},
     state::{
         Durable,
         stored::{image::Image, replay::Replay},
@@ -69,24 +69,38 @@ pub struct Trail(Vec<Record>);
 
 impl Trail {
     pub async fn latest(log: &Log) -> Result<Option<Self>, Error> {
-        match log.last().await? {
-            Some(last) => Self::up_to(log, last).await.map(Some),
-            None => Ok(None),
-        }
+        Ok(Self::newest(log, u64::MAX).await?.map(|(trail, _)| trail))
     }
 
     /// The trail of one step. That of the latest step has the notes since.
     pub async fn at(log: &Log, step: u64) -> Result<Option<Self>, Error> {
-        match log.at(step).await? {
-            Some(last) => Self::up_to(log, last).await.map(Some),
-            None => Ok(None),
-        }
+        let newest = Self::newest(log, step).await?;
+        Ok(newest.map(|(trail, _)| trail).filter(|trail| trail.last().header.step == step))
     }
 
-    pub async fn up_to(log: &Log, last: Record) -> Result<Self, Error> {
-        let mut records = log.read(last.header.from..last.seq).await?;
-        let step = last.header.step;
-        records.push(last);
+    /// The trail of [`Log::newest`], and whether it is the latest.
+    pub async fn newest(log: &Log, step: u64) -> Result<Option<(Self, bool)>, Error> {
+        let mut gone = None;
+        while let Some((last, is_latest)) = log.newest(step).await? {
+            let (seq, Header { step, at, .. }) = (last.seq, last.header);
+            if gone.replace((seq, at)) == Some((seq, at)) {
+                return Err(damaged(step, format!("record {seq} is missing")));
+            }
+            if let Some(trail) = Self::up_to(log, last).await? {
+                return Ok(Some((trail, is_latest)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` if `last` has been pruned or deleted since it was read.
+    pub async fn up_to(log: &Log, last: Record) -> Result<Option<Self>, Error> {
+        let (seq, Header { step, from, at, .. }) = (last.seq, last.header);
+        // It is read again with the rest, which shows that they all still belong together.
+        let mut records = if from == seq { vec![last] } else { log.read(from..seq + 1).await? };
+        if !records.last().is_some_and(|last| last.seq == seq && last.header.at == at) {
+            return Ok(None);
+        }
         // What lies before a gap is left over from pruning, and then a whole state follows it.
         let start = records.windows(2).rposition(|pair| pair[0].seq + 1 != pair[1].seq);
         records.drain(..start.map_or(0, |gap| gap + 1));
@@ -94,7 +108,7 @@ impl Trail {
         let first = trail.0[0].seq;
         let is_whole = trail.base().is_some() && trail.visit().is_some();
         is_whole
-            .then_some(trail)
+            .then_some(Some(trail))
             .ok_or_else(|| damaged(step, format!("records before {first} are missing")))
     }
 
@@ -160,7 +174,8 @@ impl Trail {
             let Some(before) = log.read(seq.saturating_sub(1)..seq).await?.pop() else {
                 return Ok(None);
             };
-            self = Self::up_to(log, before).await?;
+            let Some(earlier) = Self::up_to(log, before).await? else { return Ok(None) };
+            self = earlier;
         }
         self.0.truncate(self.position_of(|_, _| true).unwrap_or_default() + 1);
         // The thread may have been deleted and begun again meanwhile.

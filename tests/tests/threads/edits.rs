@@ -102,3 +102,42 @@ async fn rewind_asks_questions_anew() {
     thread.rewind(old.step).await.unwrap();
     assert_ne!(paused(thread.resume().await).questions[0].id, old.questions[0].id);
 }
+
+plain_nodes!(jot);
+
+graph! {
+    Jotter<Job, Probe> {
+        START -> jot -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_reader_that_meets_a_prune_or_a_delete_sees_the_thread_whole_or_not_at_all() {
+    use agentflow::testing::{Faulty, Method, When};
+
+    for meanwhile in ["prune", "run and prune", "delete", "begin again"] {
+        let storage = Faulty::new(Memory::new());
+        let thread = Jotter::new(Probe::default()).checkpointer(storage.clone()).thread("t");
+        done(thread.run(Job::update()).await);
+        thread.update(Job::update().seen(["first life".to_owned()])).await.unwrap();
+        let gate = storage.hold(Method::Last, 1, When::After);
+        let (seen, ()) = tokio::join!(thread.snapshot(), async {
+            gate.reached().await;
+            match meanwhile {
+                "prune" => thread.prune(1).await.unwrap(),
+                "run and prune" => {
+                    done(thread.run(Job::update()).await);
+                    thread.prune(1).await.unwrap();
+                }
+                "delete" => thread.delete().await.unwrap(),
+                _ => {
+                    thread.delete().await.unwrap();
+                    done(thread.run(Job::update().topic("second life")).await);
+                    thread.update(Job::update()).await.unwrap();
+                }
+            }
+            gate.open();
+        });
+        assert_eq!(seen.unwrap(), thread.snapshot().await.unwrap(), "{meanwhile}");
+    }
+}
