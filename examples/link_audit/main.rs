@@ -7,7 +7,7 @@ mod audit;
 mod check;
 mod markdown;
 
-use agentflow::{RunStream, Snapshot, Thread, checkpoint::Sqlite, prelude::*};
+use agentflow::{NodeName, RunStream, Snapshot, Thread, checkpoint::Sqlite, prelude::*};
 use audit::{Audit, Auditor, AuditorNode};
 use check::Folder;
 use clap::Parser;
@@ -51,9 +51,7 @@ async fn run(Arguments { dir, approve, db }: Arguments) -> Result<ExitCode> {
         Some(Snapshot { questions, .. }) if approve && !questions.is_empty() => {
             thread.answer(&questions[0].id, true)
         }
-        Some(Snapshot { status: Status::Running | Status::Failed, step, next, .. })
-            if !approve || next == [AuditorNode::Review] || next == [AuditorNode::Apply] =>
-        {
+        Some(Snapshot { status, step, next, .. }) if goes_on(status, &next, approve) => {
             eprintln!("going on from step {step}");
             thread.resume()
         }
@@ -68,6 +66,17 @@ async fn run(Arguments { dir, approve, db }: Arguments) -> Result<ExitCode> {
     };
     show_progress(run.step_limit(u64::MAX).stream(StreamMode::CUSTOM).await?).await?;
     report(&thread).await
+}
+
+/// Whether this invocation takes up where the last one ended.
+fn goes_on(status: Status, next: &[NodeName], approve: bool) -> bool {
+    let is_fixing = next == [AuditorNode::Review] || next == [AuditorNode::Apply];
+    match status {
+        Status::Running => !approve || is_fixing,
+        // A fix that cannot be written must not stand in the way of a new audit.
+        Status::Failed => approve == is_fixing,
+        _ => false,
+    }
 }
 
 fn database(given: Option<PathBuf>, root: &std::path::Path) -> Result<PathBuf> {

@@ -100,6 +100,25 @@ fn fixes_are_applied_only_once_a_later_invocation_approves() {
     assert_eq!((site.audit(&["--approve"]).0, site.audit(&[]).0), (2, 0));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_fix_that_cannot_be_written_blocks_no_later_audit() {
+    // Not even root can make the new copy here: its path would be longer than the system allows.
+    let site = Site::with(&[]);
+    let mut folder = site.path("sub").canonicalize().unwrap();
+    while let room @ 2.. = 4089 - folder.as_os_str().len() {
+        folder.push("d".repeat(room.min(200) - 1));
+    }
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("a.md"), "# Setup\n[x](#setpu)").unwrap();
+    let first = site.audit(&[]).1;
+    for _ in 0..2 {
+        let (code, _, message) = site.audit(&["--approve"]);
+        assert!(code == 2 && message.contains("cannot fix "), "{message}");
+    }
+    assert_eq!(site.audit(&[]).1, first);
+}
+
 #[test]
 fn a_killed_audit_goes_on_from_its_last_step() {
     let site = Site::with(&[]);
