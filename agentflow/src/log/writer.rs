@@ -11,7 +11,9 @@ use crate::{
 use futures_util::{FutureExt, future::Shared};
 use std::{
     collections::VecDeque,
+    future::poll_fn,
     sync::{Arc, Mutex},
+    task::Poll,
 };
 
 /// Notes join one record up to this size.
@@ -69,6 +71,9 @@ struct Queue {
     synced: Position,
     drafts: VecDeque<Draft>,
     flight: Option<(Position, Flight)>,
+    /// The append that the flight polls. It holds the claim, so closing must be able to drop it,
+    /// whoever still waits for it.
+    append: Arc<Mutex<Option<Pending<'static, ()>>>>,
     /// After a failed append nothing more may be written: the log would have a hole.
     failure: Option<StorageError>,
     note_bytes: usize,
@@ -88,6 +93,7 @@ impl Writer {
             synced: at,
             drafts: VecDeque::new(),
             flight: None,
+            append: Arc::default(),
             failure: None,
             note_bytes: 0,
         };
@@ -172,9 +178,13 @@ impl Writer {
             };
             let changed = after.standing.filter(|_| after.standing != queue.synced.standing);
             let summary = changed.map(|standing| self.summary(standing));
-            let append: Pending<'static, ()> =
-                Box::pin(append(self.log.clone(), claim, entry, summary));
-            queue.flight = Some((after, append.shared()));
+            *lock(&queue.append) = Some(Box::pin(append(self.log.clone(), claim, entry, summary)));
+            let append = queue.append.clone();
+            let flight: Pending<'static, ()> = Box::pin(poll_fn(move |waker| {
+                let lost = || Poll::Ready(Err(StorageErrorKind::Lost.into()));
+                lock(&append).as_mut().map_or_else(lost, |append| append.as_mut().poll(waker))
+            }));
+            queue.flight = Some((after, flight.shared()));
         }
         Ok(queue.flight.clone())
     }
@@ -213,6 +223,7 @@ impl Writer {
     pub fn close(&self) -> Option<Arc<dyn Claim>> {
         let mut queue = lock(&self.queue);
         queue.flight = None;
+        lock(&queue.append).take();
         queue.claim.take()
     }
 }

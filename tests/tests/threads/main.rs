@@ -9,6 +9,7 @@ mod fixture;
 mod questions;
 mod replay;
 mod runs;
+mod storms;
 mod subgraphs;
 mod values;
 mod waits;
