@@ -9,6 +9,7 @@ use crate::{
         stored::{image::Image, replay::Replay},
     },
 };
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What reading and applying a record costs beyond its bytes, in bytes' worth of time.
 pub const RECORD_COST: usize = 128;
@@ -60,7 +61,10 @@ impl<'a> Restored<'a> {
     pub fn state<S: Durable>(&self) -> Result<S, Error> {
         let incompatible =
             |why| Error::new(ErrorKind::Incompatible, format!("{why}")).at_step(self.step);
-        self.image.load().map_err(incompatible)
+        // A `migrate` has no other way to turn a state down.
+        catch_unwind(AssertUnwindSafe(|| self.image.load()))
+            .map_err(|panic| Error::panicked("loading the state", &*panic).at_step(self.step))?
+            .map_err(incompatible)
     }
 }
 

@@ -215,3 +215,40 @@ async fn verify_looks_into_declared_subgraphs() {
     )
     .await;
 }
+
+mod numbered {
+    use agentflow::prelude::*;
+
+    #[derive(State, Default)]
+    #[state(version = 2, migrate = parse_topic)]
+    pub struct Numbered {
+        topic: u32,
+    }
+
+    fn parse_topic(old: crate::Job) -> Numbered {
+        Numbered { topic: old.topic.parse().expect("topics are numbers") }
+    }
+
+    async fn idle(_: &Numbered, _: &Ctx) -> Result<NumberedUpdate> {
+        Ok(Numbered::update())
+    }
+
+    graph! {
+        pub Idle<Numbered> {
+            START -> idle -> END;
+        }
+    }
+}
+
+#[tokio::test]
+async fn verify_lists_a_thread_on_which_migrate_panics() {
+    let memory = Memory::new();
+    let old = crate::questions::Review::new(Probe::default()).checkpointer(memory.clone());
+    for topic in ["7", "seven"] {
+        old.thread(topic).update(Job::update().topic(topic)).await.unwrap();
+    }
+    let new = numbered::Idle::new().checkpointer(memory);
+    let stranded = new.verify().await.unwrap();
+    assert_eq!(stranded.iter().map(|it| &it.thread).collect::<Vec<_>>(), ["seven"]);
+    refused(new.thread("seven").snapshot().await, ErrorKind::Panic, "topics are numbers");
+}
