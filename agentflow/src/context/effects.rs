@@ -32,6 +32,8 @@ impl<D> Ctx<D> {
         let result = match recorded {
             Some(result) => result,
             None => {
+                // An effect that cannot be recorded would be sure to happen again.
+                ledger.writer.as_ref().map_or(Ok(()), |writer| writer.check())?;
                 let result = perform(local, id, effect).await?;
                 let result = Payload::checked(&result)
                     .map_err(|cause| unstorable(format_args!("the result of {key:?}"), cause))?;

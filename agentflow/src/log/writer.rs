@@ -104,6 +104,11 @@ impl Writer {
         lock(&self.queue).queued.standing
     }
 
+    /// Fails if nothing more can be written.
+    pub fn check(&self) -> Result<(), StorageError> {
+        lock(&self.queue).failure.clone().map_or(Ok(()), Err)
+    }
+
     /// The bytes of the notes queued since the last call.
     pub fn take_note_bytes(&self) -> usize {
         std::mem::take(&mut lock(&self.queue).note_bytes)

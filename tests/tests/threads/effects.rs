@@ -122,3 +122,30 @@ async fn an_effect_within_itself_is_an_error_and_not_a_hang() {
     let run = thread.run(Job::update().topic("nest")).timeout(std::time::Duration::from_secs(1));
     refused(run.await, ErrorKind::InvalidInput, "within itself");
 }
+
+async fn pay_in_order(_: &Job, n: &u32, cx: &Cx) -> Result<Sees> {
+    if *n == 1 {
+        cx.deps().after("recording ended").await;
+    }
+    let paid = cx.once("pay", async { cx.deps().run(format!("pay {n}")) }).await;
+    cx.deps().mark("recording ended");
+    saw(paid.map(|()| n)?)
+}
+
+graph! {
+    Payments<Job, Probe> {
+        START -> [pay_in_order(1), pay_in_order(0)];
+        pay_in_order(u32) -> END;
+    }
+}
+
+#[tokio::test]
+async fn no_effect_begins_once_it_is_known_that_none_can_be_recorded() {
+    use agentflow::{checkpoint::StorageErrorKind, testing::When};
+
+    let (probe, storage) = (Probe::default(), Faulty::new(Memory::new()));
+    let thread = Payments::new(probe.clone()).checkpointer(storage.clone()).thread("t");
+    storage.fail(Method::Append, 2, When::Before, StorageErrorKind::Other);
+    refused(thread.run(Job::update()).await, ErrorKind::Storage, "injected");
+    assert_eq!((probe.count("pay 0"), probe.count("pay 1")), (1, 0));
+}
