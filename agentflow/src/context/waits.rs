@@ -82,8 +82,7 @@ struct Request<'a> {
 
 impl<'a, T: DeserializeOwned> Waiting<'a, T> {
     fn new(task: &'a Task, key: &str, shown: Option<Result<(Payload, u128), CodecError>>) -> Self {
-        let (expects, fits) =
-            (std::any::type_name::<T>(), |value: &Payload| value.decode::<T>().map(drop));
+        let (expects, fits) = (std::any::type_name::<T>(), codec::fits::<T>);
         let request = Request { task, key: key.to_owned(), shown, until: None, expects, fits };
         Self { request: Some(request), running: None, value: PhantomData }
     }

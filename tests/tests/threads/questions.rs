@@ -247,3 +247,27 @@ async fn an_answer_outlives_a_failure_of_its_node() {
     probe.switch(&[]);
     assert_eq!((done(thread.resume().await).laps, probe.count("quick")), (2, 1));
 }
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Verdict {
+    Approve,
+    Reject,
+}
+
+async fn judge(_: &Job, cx: &Cx) -> Result<Sees> {
+    saw(format!("{:?}", cx.interrupt::<Verdict>("verdict", "?").await?))
+}
+
+graph! {
+    Court<Job, Probe> {
+        START -> judge -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_number_is_not_taken_for_the_variant_in_that_place() {
+    let (_, thread) = thread_of(Court::new);
+    let question = only(paused(thread.run(Job::update()).await));
+    refused(thread.answer(&question.id, 0).await, ErrorKind::WrongType, "by its name");
+    assert_eq!(done(thread.answer(&question.id, Verdict::Reject).await).seen, ["Reject"]);
+}
