@@ -40,11 +40,26 @@ pub fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
     leaves.collect()
 }
 
+/// Reports `error` in the place of a type, such that rustc says nothing about any use of that type.
+///
+/// A bare `compile_error!` would count as `()` there.
+pub fn error_type(error: syn::Error) -> TokenStream {
+    let span = generated_at(error.span());
+    let (library, error) = (respan(library(), span), error.into_compile_error());
+    quote_spanned! {span=>
+        <#library::graph::expansion::Proven<{ #error }> as #library::graph::expansion::Then<()>>::Type
+    }
+}
+
 /// Collects mistakes, so that one compile shows them all.
 #[derive(Default)]
 pub struct Errors(TokenStream);
 
 impl Errors {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn push(&mut self, error: syn::Error) {
         self.0.extend(error.into_compile_error());
     }

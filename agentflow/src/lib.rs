@@ -116,8 +116,9 @@ pub use thread::{App, Change, OnThread, Snapshot, Thread, Threads, Unopenable, W
 pub mod prelude {
     pub use crate::{
         Ctx, ErrorKind, Event, NodeError, Outcome, Result, Retry, State, StreamMode, Update,
-        checkpoint::Status, graph,
+        checkpoint::Status,
     };
+    pub use agentflow_macros::graph;
     pub use serde::{Deserialize, Serialize};
 }
 
@@ -131,13 +132,15 @@ pub mod __private {
         state::{
             fold::{Fold, Written, gather, no_removals},
             journal::Silent,
-            reducers::{Map, Maybe, Present, Verdict, append, entry, extreme, last, sum, union},
+            reducers::{
+                Map, Maybe, Present, Union, Verdict, append, entry, extreme, last, sum, union,
+            },
             stored::{
                 effects::Effects,
                 fields::{DeserializeFields, Name, Named, SerializeFields, deserialize, serialize},
                 image::{Image, LoadError, Old, OldState, OldStruct},
             },
-            upsert::{either, keys, remove_and_upsert, upsert},
+            upsert::{List, either, keys, remove_and_upsert, upsert},
             writes::{Field, Fields, HasField, Here, Leaf, Left, Right, Slot, Tree, Writable},
         },
     };

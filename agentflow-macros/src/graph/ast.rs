@@ -14,14 +14,22 @@ pub struct Graph {
     pub deps: Option<TokenStream>,
     pub starts: Vec<Start>,
     pub nodes: Vec<Node>,
+    pub strays: Vec<Stray>,
     /// Whether some rule could not be read. Verdicts on the whole graph would then be guesses.
     pub incomplete: bool,
-    /// The names in the tokens that could not be read, any of which may be meant as a node.
+    /// The names in the rules that could not be read, any of which may be meant as a node.
     pub unread_names: Vec<String>,
 }
 
 pub struct Start {
     pub keyword: Ident,
+    pub target: Target,
+}
+
+/// A rule that has been refused. Its edges still count, so that their nodes are not stranded.
+pub struct Stray {
+    /// The node that it is a second rule for, or `None` to count it as one for `START`.
+    pub from: Option<usize>,
     pub target: Target,
 }
 
@@ -104,6 +112,8 @@ pub struct Arm {
     pub pattern: TokenStream,
     pub arrow: Token![=>],
     pub target: Target,
+    /// The target's last token, after which rustc suggests to put a missing arm.
+    pub end: Span,
 }
 
 pub struct For {
@@ -179,7 +189,9 @@ impl Graph {
 
     pub fn for_each_edge(&mut self, mut visit: impl FnMut(&mut Edge)) {
         let starts = self.starts.iter_mut().map(|start| &mut start.target);
-        for target in starts.chain(self.nodes.iter_mut().map(|node| &mut node.target)) {
+        let nodes = self.nodes.iter_mut().map(|node| &mut node.target);
+        let strays = self.strays.iter_mut().map(|stray| &mut stray.target);
+        for target in starts.chain(nodes).chain(strays) {
             target.for_each_edge(&mut visit);
         }
     }

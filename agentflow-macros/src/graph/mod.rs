@@ -24,6 +24,10 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
     // Even a graph with mistakes expands, or every use of it would be one more error.
     let items = parse::parse(tokens, &mut errors).map(|mut graph| {
         let analysis = check::check(&mut graph, &mut errors);
+        if !errors.is_empty() {
+            // What was dropped may have been the only use of a variable.
+            graph.lints.push(syn::parse_quote!(#[allow(unused)]));
+        }
         expand::expand(&graph, analysis.as_ref())
     });
     quote!(#errors #items)

@@ -1,8 +1,8 @@
 //! `Update![State: field, ..]`.
 
-use crate::support::library;
+use crate::support::{error_type, flatten, generated_at, library};
 use proc_macro2::{Literal, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{
     Error, Ident, Token, Type,
     ext::IdentExt,
@@ -14,7 +14,7 @@ pub fn field_hash(field: &Ident) -> Literal {
     let name = field.unraw().to_string();
     let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
     let mut hash = Literal::u64_unsuffixed(name.bytes().fold(0xcbf2_9ce4_8422_2325, mix));
-    hash.set_span(field.span().resolved_at(proc_macro2::Span::mixed_site()));
+    hash.set_span(generated_at(field.span()));
     hash
 }
 
@@ -29,7 +29,7 @@ pub fn narrow(input: TokenStream) -> TokenStream {
         Err(error) => {
             let message = "write the state, a colon, and the fields that the node writes: \
                            `Update![State: field, ..]`";
-            return Error::new(error.span(), message).to_compile_error();
+            return error_type(Error::new(error.span(), message));
         }
     };
     let lib = library();
@@ -37,10 +37,24 @@ pub fn narrow(input: TokenStream) -> TokenStream {
     let mut fields: Vec<_> = fields.into_iter().collect();
     fields.sort_by_key(|field| field.unraw());
     fields.dedup();
+    // A constant in a type cannot name a generic parameter.
+    let may_be_generic = flatten(state.to_token_stream())
+        .iter()
+        .any(|token| ["<", "Self", "_"].contains(&token.to_string().as_str()));
     let list = fields.iter().rev().fold(quote!(()), |rest, field| {
         let hash = field_hash(field);
-        let span = field.span().resolved_at(proc_macro2::Span::mixed_site());
-        quote_spanned!(span=> (<#state as #lib::__private::HasField<#hash>>::Marker, #rest))
+        let span = generated_at(field.span());
+        // Reading the field lets rustc report a misspelt one, once, and lets an editor rename it.
+        let read = (!may_be_generic).then(|| {
+            quote_spanned! {span=>
+                if let ::core::option::Option::Some(update) =
+                    ::core::option::Option::<&<#state as #lib::state::State>::Update>::None
+                {
+                    let _ = &update.#field;
+                }
+            }
+        });
+        quote_spanned!(span=> (<#state as #lib::__private::HasField<{ #read #hash }>>::Marker, #rest))
     });
     quote!(<#state as #lib::state::State>::Narrowed<#lib::state::Only<#list>>)
 }

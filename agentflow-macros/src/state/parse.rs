@@ -6,7 +6,7 @@ use crate::support::{Errors, nearest};
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Data, DeriveInput, Error, Fields, Ident, LitStr, Result, Token, ext::IdentExt,
+    Attribute, Data, DeriveInput, Error, Fields, Ident, LitStr, Meta, Result, Token, ext::IdentExt,
     parenthesized, parse::ParseStream, token::Paren,
 };
 
@@ -97,7 +97,12 @@ fn field(
                 errors.at(attr, format!("`{}` already has a reducer; keep one", parsed.name()));
                 continue;
             }
-            let reducer = attr.parse_args_with(|input: ParseStream| reducer(input, &parsed.name()));
+            let reducer = match &attr.meta {
+                Meta::List(_) => {
+                    attr.parse_args_with(|input: ParseStream| reducer(input, &parsed.name()))
+                }
+                bare => Err(Error::new_spanned(bare, no_reducer(&parsed.name()))),
+            };
             // A stand-in that fits any type, so that the field's other uses raise nothing more.
             parsed.reducer = Some(reducer.unwrap_or_else(|error| {
                 errors.push(error);
@@ -129,10 +134,13 @@ fn spell_out_self(tokens: TokenStream, own_type: &TokenStream) -> TokenStream {
     tokens.into_iter().flat_map(spell).collect()
 }
 
+fn no_reducer(field: &str) -> String {
+    format!("name a reducer for `{field}`, as in `#[reducer(append)]`\nnote: {CHOICES}")
+}
+
 fn reducer(input: ParseStream, field: &str) -> Result<Reducer> {
-    let word = Ident::parse_any(input).map_err(|error| {
-        Error::new(error.span(), format!("name a reducer for `{field}`; {CHOICES}"))
-    })?;
+    let word =
+        Ident::parse_any(input).map_err(|error| Error::new(error.span(), no_reducer(field)))?;
     let kind = match word.to_string().as_str() {
         "exclusive" => ReducerKind::Exclusive,
         "last" => ReducerKind::Last,
@@ -158,9 +166,11 @@ fn reducer(input: ParseStream, field: &str) -> Result<Reducer> {
             Error::new(word.span(), format!("`with` on `{field}` needs a function; {fix}"))
         })?,
         unknown => {
-            let hint = nearest(unknown, REDUCERS)
-                .map_or(CHOICES.to_owned(), |near| format!("did you mean `{near}`? {CHOICES}"));
-            let message = format!("unknown reducer `{unknown}` on `{field}`; {hint}");
+            let help =
+                nearest(unknown, REDUCERS).map(|near| format!("\nhelp: did you mean `{near}`?"));
+            let help = help.unwrap_or_default();
+            let message =
+                format!("unknown reducer `{unknown}` on `{field}`{help}\nnote: {CHOICES}");
             return Err(Error::new(word.span(), message));
         }
     };

@@ -165,13 +165,14 @@ impl<'a, J: Journal> Fold<'a, J> {
 
 /// Moves what a node's tasks add to a list into the first of their updates, as far as removals
 /// allow, so that a reducer that searches the list does so once and not once a task.
-pub fn gather<U, I, T: IntoIterator + Extend<T::Item>>(
+pub fn gather<U, I, T>(
     updates: &mut [Written<U>],
     slots: impl Fn(&mut U) -> (Option<&mut Option<Vec<I>>>, &mut Option<T>),
+    absorb: fn(&mut T, T),
 ) {
-    fn pour<T: IntoIterator + Extend<T::Item>>(into: &mut Option<T>, from: &mut Option<T>) {
+    fn pour<T>(into: &mut Option<T>, from: &mut Option<T>, absorb: fn(&mut T, T)) {
         match (into, from.take()) {
-            (Some(into), Some(more)) => into.extend(more),
+            (Some(into), Some(more)) => absorb(into, more),
             (into @ None, more) => *into = more,
             (Some(_), None) => {}
         }
@@ -189,9 +190,9 @@ pub fn gather<U, I, T: IntoIterator + Extend<T::Item>>(
             continue;
         }
         if let Some((all_removed, removed)) = all_removed.zip(removed) {
-            pour(all_removed, removed);
+            pour(all_removed, removed, Vec::extend);
         }
-        pour(all_added, added);
+        pour(all_added, added, absorb);
     }
 }
 

@@ -26,6 +26,7 @@ use journal::Silent;
 /// The data that a graph's nodes read and update. Only `#[derive(State)]` implements this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a state",
+    label = "expected a struct that derives `State`",
     note = "add `#[derive(State)]` to it"
 )]
 pub trait State: Sized + Send + Sync + 'static {

@@ -185,24 +185,38 @@ pub fn append<T: Append, J: Records<T>>(field: &mut T, update: T, journal: &mut 
     note = "`union` adds to a `HashSet`, a `BTreeSet`, or a `Vec` whose items are `Hash + Eq`",
     note = "the other reducers are `append`, `merge`, `upsert`, `sum`, `min`, `max`, `last`, `exclusive` and `with = function`"
 )]
-pub trait Union: IntoIterator + Extend<Self::Item> {
+pub trait Union {
     /// Drops from `update` all that would add nothing.
     fn keep_new(&self, update: &mut Self);
+
+    fn absorb(&mut self, more: Self);
 }
 
 impl<T: Hash + Eq, S: BuildHasher> Union for HashSet<T, S> {
+    fn absorb(&mut self, more: Self) {
+        self.extend(more);
+    }
+
     fn keep_new(&self, update: &mut Self) {
         update.retain(|item| !self.contains(item));
     }
 }
 
 impl<T: Ord> Union for BTreeSet<T> {
+    fn absorb(&mut self, more: Self) {
+        self.extend(more);
+    }
+
     fn keep_new(&self, update: &mut Self) {
         update.retain(|item| !self.contains(item));
     }
 }
 
 impl<T: Hash + Eq> Union for Vec<T> {
+    fn absorb(&mut self, more: Self) {
+        self.extend(more);
+    }
+
     fn keep_new(&self, update: &mut Self) {
         let is_new: Vec<bool> = if update.len() <= FEW {
             let is_new = |(at, item)| !self.contains(item) && !update[..at].contains(item);
@@ -219,7 +233,7 @@ impl<T: Hash + Eq> Union for Vec<T> {
 pub fn union<T: Union, J: Records<T>>(field: &mut T, mut update: T, journal: &mut J) -> Reduced {
     field.keep_new(&mut update);
     journal.record(Op::Append, &update)?;
-    field.extend(update);
+    field.absorb(update);
     Ok(())
 }
 
@@ -229,6 +243,8 @@ pub fn union<T: Union, J: Records<T>>(field: &mut T, mut update: T, journal: &mu
     note = "the other reducers are `append`, `union`, `upsert`, `sum`, `min`, `max`, `last`, `exclusive` and `with = function`"
 )]
 pub trait Map {
+    const IS_MAP: bool = true;
+
     type Key;
     type Value;
 

@@ -21,10 +21,14 @@ type Positions = SmallVec<[usize; FEW]>;
     note = "`upsert(key = id)` needs a `Vec` of structs that have the field `id`",
     note = "the other reducers are `append`, `union`, `merge`, `sum`, `min`, `max`, `last`, `exclusive` and `with = function`"
 )]
-pub trait List {
+pub trait List: Sized {
     type Item;
 
     fn items(&mut self) -> &mut Vec<Self::Item>;
+
+    fn absorb(&mut self, mut more: Self) {
+        self.items().append(more.items());
+    }
 }
 
 impl<T> List for Vec<T> {

@@ -10,6 +10,10 @@ use std::marker::PhantomData;
 pub trait WriteSet: Send + Sync + 'static {
     #[doc(hidden)]
     type Tree: Tree;
+    /// A field's leaf. It is named here so that rustc need not walk to it in generic code, where it
+    /// would do so for every field in every setter.
+    #[doc(hidden)]
+    type Leaf<F: Field>: Tree;
     #[doc(hidden)]
     const FIELDS: Fields;
 }
@@ -35,11 +39,13 @@ pub enum Fields {
 
 impl WriteSet for All {
     type Tree = Open;
+    type Leaf<F: Field> = Open;
     const FIELDS: Fields = Fields::All;
 }
 
 impl WriteSet for Only<()> {
     type Tree = Closed;
+    type Leaf<F: Field> = Closed;
     const FIELDS: Fields = Fields::None;
 }
 
@@ -48,6 +54,7 @@ where
     Only<Rest>: WriteSet,
 {
     type Tree = <F::Path as Path>::Opened<<Only<Rest> as WriteSet>::Tree>;
+    type Leaf<G: Field> = <G::Path as Path>::Leaf<Self::Tree>;
     const FIELDS: Fields = Fields::With(F::INDEX, &<Only<Rest> as WriteSet>::FIELDS);
 }
 
@@ -173,7 +180,7 @@ impl<P: Path> Path for Right<P> {
 }
 
 /// The leaf of field `F` in write set `W`.
-pub type Leaf<W, F> = <<F as Field>::Path as Path>::Leaf<<W as WriteSet>::Tree>;
+pub type Leaf<W, F> = <W as WriteSet>::Leaf<F>;
 
 /// `Option<T>` if `W` holds the field `F`, and `NotWritable` if not.
 pub type Slot<W, F, T> = <Leaf<W, F> as Tree>::Slot<T>;

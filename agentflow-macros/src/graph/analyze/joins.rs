@@ -2,12 +2,17 @@
 
 use super::{Bits, Paths, Shape};
 
+/// The nodes with a path to `join` that touches none of its dominators: those of the same round.
+pub fn branches(join: usize, paths: &Paths, dominators: &[Bits]) -> Bits {
+    paths.leading_to(&paths.previous[join], &dominators[join])
+}
+
 /// For each node, the others that it waits for: none, unless it is a join.
 pub fn feeders(shape: &Shape, paths: &Paths, dominators: &[Bits]) -> Vec<Bits> {
     let joins: Vec<usize> = (0..paths.len()).filter(|node| shape.nodes[*node].join).collect();
     let mut near = vec![paths.none(); paths.len()];
     for &join in &joins {
-        near[join] = paths.leading_to(&paths.previous[join], &dominators[join]);
+        near[join] = branches(join, paths, dominators);
     }
     let mut feeders = vec![paths.none(); paths.len()];
     for &join in &joins {

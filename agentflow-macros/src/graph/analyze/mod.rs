@@ -13,6 +13,7 @@ pub use bits::Bits;
 pub use reruns::Rerun;
 pub use shape::{Route, Shape, Vertex};
 
+use pairs::Pairs;
 use paths::Paths;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -32,6 +33,7 @@ pub struct Analysis {
     reachable: Bits,
     dominators: Vec<Bits>,
     live_with: Vec<Bits>,
+    delay: Vec<Vec<u32>>,
     /// For each node, the others that it waits for.
     pub feeders: Vec<Bits>,
 }
@@ -41,7 +43,7 @@ pub fn analyze(shape: &Shape) -> (Analysis, Vec<Mistake>) {
     let Analysis { paths, reachable, feeders, live_with, .. } = &analysis;
 
     let traps = endless::traps(shape, paths, reachable);
-    let untrapped = reachable.difference(&paths.reached_from(&traps.concat()));
+    let untrapped = reachable.difference(&paths.reached_from(&traps.concat(), &paths.none()));
     let mut mistakes: Vec<_> = orphans(shape).into_iter().map(Mistake::Unreachable).collect();
     mistakes.extend(traps.into_iter().map(Mistake::Trap));
     mistakes
@@ -57,7 +59,7 @@ pub fn analyze(shape: &Shape) -> (Analysis, Vec<Mistake>) {
 /// The first node of each part that `START` cannot reach. An edge to it would connect the part.
 pub fn orphans(shape: &Shape) -> Vec<usize> {
     let paths = paths_of(shape);
-    let reachable = paths.reached_from(&shape.start.targets());
+    let reachable = paths.reached_from(&shape.start.targets(), &paths.none());
     let unreachable = Bits::of(paths.len(), 0..paths.len()).difference(&reachable);
     let has_no_way_in = |part: &Vec<usize>| {
         part.iter()
@@ -80,11 +82,11 @@ fn paths_of(shape: &Shape) -> Paths {
 impl Analysis {
     fn of(shape: &Shape) -> Self {
         let (paths, entries) = (paths_of(shape), shape.start.targets());
-        let reachable = paths.reached_from(&entries);
+        let reachable = paths.reached_from(&entries, &paths.none());
         let dominators = paths.dominators(&entries);
         let feeders = joins::feeders(shape, &paths, &dominators);
-        let live_with = pairs::live_with(shape, &paths, &feeders, &reachable);
-        Self { paths, reachable, dominators, live_with, feeders }
+        let Pairs { live_with, delay } = pairs::find(shape, &paths, &feeders, &reachable);
+        Self { paths, reachable, dominators, live_with, delay, feeders }
     }
 
     /// For each node, those that can have a task in the same step as one of its own.

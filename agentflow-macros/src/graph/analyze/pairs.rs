@@ -6,32 +6,44 @@
 
 use super::{Bits, Paths, Shape};
 
+pub struct Pairs {
+    /// For each node, those that can be live with it. It is among them if it can have two items.
+    pub live_with: Vec<Bits>,
+    /// For each of those pairs, how many steps after its fork it first occurs.
+    pub delay: Vec<Vec<u32>>,
+}
+
 struct Search<'a> {
     shape: &'a Shape,
     paths: &'a Paths,
     feeders: &'a [Bits],
-    live_with: Vec<Bits>,
+    found: Pairs,
+    steps: u32,
     /// For each join, the nodes beside which a third node may keep it waiting.
     held_beside: Vec<Bits>,
     pending: Vec<(usize, usize)>,
 }
 
-/// For each node, those that can be live with it. It is among them if it can have two items.
-pub fn live_with(shape: &Shape, paths: &Paths, feeders: &[Bits], reachable: &Bits) -> Vec<Bits> {
-    let none = vec![paths.none(); paths.len()];
-    let (live_with, held_beside) = (none.clone(), none);
-    let mut search = Search { shape, paths, feeders, live_with, held_beside, pending: Vec::new() };
+pub fn find(shape: &Shape, paths: &Paths, feeders: &[Bits], reachable: &Bits) -> Pairs {
+    let held_beside = vec![paths.none(); paths.len()];
+    let found =
+        Pairs { live_with: held_beside.clone(), delay: vec![vec![0; paths.len()]; paths.len()] };
+    let mut search =
+        Search { shape, paths, feeders, found, steps: 0, held_beside, pending: Vec::new() };
     let rules = reachable.members().into_iter().map(|node| &shape.nodes[node].route);
     for route in rules.chain([&shape.start]) {
         route.for_each_pair(&mut |a, b| search.add(a, b));
     }
     while !search.pending.is_empty() {
-        while let Some((a, b)) = search.pending.pop() {
+        search.steps += 1;
+        for (a, b) in std::mem::take(&mut search.pending) {
             search.advance(a, b);
         }
-        search.hold_joins();
+        if search.pending.is_empty() {
+            search.hold_joins();
+        }
     }
-    search.live_with
+    search.found
 }
 
 impl Search<'_> {
@@ -39,10 +51,11 @@ impl Search<'_> {
         if a == b {
             // Edges to a plain node merge. Items do not, but their rule is still evaluated once.
             if self.shape.nodes[a].takes_item {
-                self.live_with[a].insert(a);
+                self.found.live_with[a].insert(a);
             }
-        } else if self.live_with[a].insert(b) {
-            self.live_with[b].insert(a);
+        } else if self.found.live_with[a].insert(b) {
+            self.found.live_with[b].insert(a);
+            (self.found.delay[a][b], self.found.delay[b][a]) = (self.steps, self.steps);
             self.pending.push((a, b));
         }
     }
@@ -67,11 +80,11 @@ impl Search<'_> {
 
     fn hold_joins(&mut self) {
         for join in (0..self.paths.len()).filter(|node| self.shape.nodes[*node].join) {
-            let live = &self.live_with[join];
+            let live = &self.found.live_with[join];
             let holders = live.intersection(&self.feeders[join]).members();
             let others = live.difference(&self.feeders[join]).difference(&self.held_beside[join]);
             for other in others.members() {
-                if holders.iter().any(|holder| self.live_with[*holder].contains(other)) {
+                if holders.iter().any(|holder| self.found.live_with[*holder].contains(other)) {
                     self.held_beside[join].insert(other);
                     self.pending.push((join, other));
                 }

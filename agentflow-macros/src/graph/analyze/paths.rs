@@ -26,9 +26,9 @@ impl Paths {
         Bits::empty(self.len())
     }
 
-    /// `origins`, and what they reach.
-    pub fn reached_from(&self, origins: &[usize]) -> Bits {
-        Bits::of(self.len(), walk(&self.next, origins, &self.none()))
+    /// The nodes with a path from one of `origins` that touches nothing in `avoided`.
+    pub fn reached_from(&self, origins: &[usize], avoided: &Bits) -> Bits {
+        Bits::of(self.len(), walk(&self.next, origins, avoided))
     }
 
     /// The nodes with a path to one of `goals` that touches nothing in `avoided`.
@@ -67,7 +67,7 @@ impl Paths {
         let mut components = Vec::new();
         for node in within.members() {
             if !done.contains(node) {
-                let ahead = Bits::of(self.len(), walk(&self.next, &[node], &done));
+                let ahead = self.reached_from(&[node], &done);
                 let component = ahead.intersection(&self.leading_to(&[node], &done));
                 done = done.union(&component);
                 components.push(component.members());

@@ -1,11 +1,9 @@
 //! Nodes that one branch reaches while a sibling branch can still reach them.
 
-use super::{Analysis, Bits, Shape};
+use super::{Analysis, Bits, Shape, joins};
 
 /// Each report costs another analysis, so there is an end to them.
 const MOST_REPORTED: usize = 8;
-/// In a graph of up to this many nodes, several candidates are tried to find the one at fault.
-const SMALL: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rerun {
@@ -19,57 +17,70 @@ pub struct Rerun {
 /// A node that runs twice makes others do so too. Those are not mistakes of their own.
 pub fn repair(shape: &Shape) -> (Analysis, Vec<Rerun>) {
     let mut shape = shape.clone();
-    let mut analysis = Analysis::of(&shape);
     let mut reruns = Vec::new();
-    let mut candidates = find(&shape, &analysis);
-    while reruns.len() < MOST_REPORTED {
-        let tried = if shape.nodes.len() <= SMALL { MOST_REPORTED } else { 1 };
-        let trials = candidates.iter().take(tried).map(|&rerun| {
-            let mut joined = shape.clone();
-            joined.nodes[rerun.node].join = true;
-            let analysis = Analysis::of(&joined);
-            (find(&joined, &analysis), rerun, joined, analysis)
-        });
-        let Some(best) = trials.min_by_key(|(left, ..)| left.len()) else { break };
-        let rerun;
-        (candidates, rerun, shape, analysis) = best;
-        reruns.push(rerun);
+    loop {
+        let analysis = Analysis::of(&shape);
+        match first_cause(&shape, &analysis) {
+            Some(rerun) if reruns.len() < MOST_REPORTED => {
+                shape.nodes[rerun.node].join = true;
+                reruns.push(rerun);
+            }
+            _ => return (analysis, reruns),
+        }
     }
-    (analysis, reruns)
 }
 
-/// Every node that may run twice, nearest to `START` first.
-fn find(shape: &Shape, analysis: &Analysis) -> Vec<Rerun> {
+/// A node that may run twice, and not just because another one does.
+fn first_cause(shape: &Shape, analysis: &Analysis) -> Option<Rerun> {
     let paths = &analysis.paths;
     let order = paths.breadth_first(&shape.start.targets());
     let nodes = |keep: &dyn Fn(usize) -> bool| {
         Bits::of(paths.len(), (0..paths.len()).filter(|it| keep(*it)))
     };
     let allowed = nodes(&|node| shape.nodes[node].allow_reruns);
-    let joins = nodes(&|node| shape.nodes[node].join).members();
+    // A join waits for its branches, even while one of them has looped back to try again.
+    let awaited = |join: usize| {
+        let branches = joins::branches(join, paths, &analysis.dominators).members();
+        let wandering = paths.reached_from(&branches, &Bits::of(paths.len(), [join]));
+        (join, wandering.intersection(&analysis.feeders[join]))
+    };
+    let joins: Vec<_> = (0..paths.len()).filter(|it| shape.nodes[*it].join).map(awaited).collect();
 
-    let late_sibling = |node: usize, passable: &Bits| {
+    let rerun = |node: usize, passable: &Bits, closed: &Bits| {
         let vertex = &shape.nodes[node];
         if vertex.join || vertex.allow_reruns || analysis.live_with[node].is_empty() {
             return None;
         }
         // Through a dominator, or a join that waits for this node, lies a loop's next round.
-        let mut avoided = analysis.dominators[node].difference(passable).union(&allowed);
+        let mut avoided = analysis.dominators[node].difference(passable).union(closed);
         avoided.insert(node);
-        for &join in joins.iter().filter(|join| analysis.feeders[**join].contains(node)) {
-            avoided.insert(join);
+        for (join, _) in joins.iter().filter(|(_, awaited)| awaited.contains(node)) {
+            avoided.insert(*join);
         }
         let leading = paths.leading_to(&paths.previous[node], &avoided);
-        let siblings = leading.intersection(&analysis.live_with[node]).members();
-        siblings.into_iter().find(|sibling| arrives_unmerged(analysis, *sibling, node, &leading))
+        let mut siblings = leading.intersection(&analysis.live_with[node]).members();
+        siblings.sort_by_key(|sibling| analysis.delay[node][*sibling]);
+        let sibling =
+            siblings.into_iter().find(|it| arrives_unmerged(analysis, *it, node, &leading))?;
+        Some(Rerun { node, sibling })
     };
 
     // A node runs once for each item anyway. If its items come in waves, what follows it reruns.
-    let none = paths.none();
-    let in_waves =
-        nodes(&|node| shape.nodes[node].takes_item && late_sibling(node, &none).is_some());
-    let plain = order.into_iter().filter(|node| !shape.nodes[*node].takes_item);
-    plain.filter_map(|node| Some(Rerun { node, sibling: late_sibling(node, &in_waves)? })).collect()
+    let in_waves = nodes(&|node| {
+        shape.nodes[node].takes_item && rerun(node, &paths.none(), &allowed).is_some()
+    });
+    let plain = order.iter().filter(|node| !shape.nodes[**node].takes_item);
+    let reruns: Vec<Rerun> = plain.filter_map(|node| rerun(*node, &in_waves, &allowed)).collect();
+    let suspects = Bits::of(paths.len(), reruns.iter().map(|rerun| rerun.node));
+    // What a rerun causes comes later than it. But in a loop that no single node heads, the branches
+    // look guilty from the start, by way of the suspect that they lead to.
+    let causes = reruns.iter().filter_map(|&Rerun { node, .. }| {
+        let ahead = paths.reached_from(&paths.next[node], &analysis.dominators[node]);
+        let own = nodes(&|other| analysis.dominators[other].contains(node));
+        rerun(node, &in_waves, &allowed.union(&suspects.intersection(&ahead).difference(&own)))
+    });
+    let cause = causes.min_by_key(|cause| analysis.delay[cause.node][cause.sibling]);
+    cause.or(reruns.first().copied())
 }
 
 /// Whether `sibling` gets to `node`, by way of `leading`, without first merging with its successors.

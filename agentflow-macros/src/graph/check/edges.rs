@@ -44,7 +44,7 @@ pub fn resolve(graph: &mut Graph, errors: &mut Errors) {
     }
 }
 
-/// Reports an edge to nowhere, and gives the node that it was surely meant for.
+/// Reports an edge to nowhere, and gives the node that it was likely meant for.
 fn undeclared(graph: &Graph, to: &Ident, names: &[String], errors: &mut Errors) -> Option<usize> {
     let name = name_of(to);
     if name == "START" {
@@ -73,7 +73,7 @@ fn undeclared(graph: &Graph, to: &Ident, names: &[String], errors: &mut Errors) 
         None => format!("help: {declare}"),
     };
     errors.at(to, format!("`{}` has no node named `{name}`\n{help}", graph.name));
-    connects
+    meant.filter(|_| !is_end)
 }
 
 pub fn items_agree(graph: &mut Graph, errors: &mut Errors) {
@@ -117,7 +117,7 @@ pub fn joins_take_no_items(graph: &mut Graph, errors: &mut Errors) {
                 node.name()
             );
             errors.push(syn::Error::new(span, message));
-            graph.incomplete = true;
+            node.attributes.allow_reruns = true;
         }
     }
 }

@@ -10,7 +10,7 @@ mod wiring;
 pub use names::variant_name;
 
 use super::{
-    analyze::{Analysis, Route, Shape, Vertex, analyze},
+    analyze::{Analysis, Route, Shape, Vertex, analyze, orphans},
     ast::{Graph, Target},
     limits,
 };
@@ -36,7 +36,11 @@ pub fn check(graph: &mut Graph, errors: &mut Errors) -> Option<Analysis> {
     for mistake in mistakes {
         wiring::report(graph, &mistake, errors);
     }
-    Some(analysis)
+    // An edge to nowhere may be meant for a join, which would then wait and race with nothing.
+    let mut has_loose_edges = false;
+    graph.for_each_edge(|edge| has_loose_edges |= edge.node.is_none());
+    let has_joins = graph.nodes.iter().any(|node| node.attributes.join.is_some());
+    (!has_loose_edges || !has_joins).then_some(analysis)
 }
 
 fn within_limits(graph: &mut Graph, errors: &mut Errors) -> bool {
@@ -50,6 +54,7 @@ fn within_limits(graph: &mut Graph, errors: &mut Errors) -> bool {
     let help = "help: move a part of it into a graph of its own, and run that with `cx.subgraph`";
     errors.at(name, format!("`{name}` has {size} {what}, and the limit is {limit}\n{help}"));
     graph.starts.clear();
+    graph.strays.clear();
     for node in &mut graph.nodes {
         (node.target, node.faulty) = (Target::Broken, true);
     }
@@ -66,7 +71,16 @@ fn shape(graph: &Graph) -> Shape {
         allow_endless: node.attributes.allow_endless,
     });
     let start = Route::OneOf(graph.starts.iter().map(|start| rule(&start.target)).collect());
-    Shape { start, nodes: nodes.collect() }
+    let mut shape = Shape { start, nodes: nodes.collect() };
+    for stray in &graph.strays {
+        let route = stray.from.map_or(&mut shape.start, |node| &mut shape.nodes[node].route);
+        *route = Route::OneOf(vec![route.clone(), rule(&stray.target)]);
+    }
+    if graph.starts.is_empty() {
+        let entries = orphans(&shape).into_iter().map(Route::Node);
+        shape.start = Route::OneOf(entries.chain([shape.start]).collect());
+    }
+    shape
 }
 
 /// A rule that may select nothing has been reported, and counts as if it had its `else { END }`.

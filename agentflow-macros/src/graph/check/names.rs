@@ -1,7 +1,7 @@
 //! Each name is declared once.
 
 use crate::{
-    graph::ast::{Graph, Start},
+    graph::ast::{Graph, Start, Stray},
     support::{Errors, nearest},
 };
 use heck::ToUpperCamelCase;
@@ -28,7 +28,7 @@ pub fn one_start(graph: &mut Graph, errors: &mut Errors) {
         let node = graph.nodes.remove(misspelt);
         errors.at(&node.ident, "this graph has no `START` rule\nhelp: did you mean `START` here?");
         graph.starts.push(Start { keyword: node.ident, target: node.target });
-    } else if !std::mem::replace(&mut graph.incomplete, true) {
+    } else if !graph.incomplete {
         let first = graph.nodes.first().map_or("first_node".to_owned(), |it| it.ident.to_string());
         let help = format!("help: say where a run begins: `START -> {first};`");
         errors.at(&graph.name, format!("`{}` has no `START` rule\n{help}", graph.name));
@@ -36,17 +36,17 @@ pub fn one_start(graph: &mut Graph, errors: &mut Errors) {
 }
 
 pub fn one_rule_each(graph: &mut Graph, errors: &mut Errors) {
-    let mut declared = HashMap::new();
-    graph.nodes.retain(|node| {
-        let name = node.name();
-        let Some(&first) = declared.get(&name) else {
-            return declared.insert(name, node.ident.span()).is_none();
+    let mut declared: HashMap<String, usize> = HashMap::new();
+    for node in std::mem::take(&mut graph.nodes) {
+        let first = *declared.entry(node.name()).or_insert(graph.nodes.len());
+        let Some(first_rule) = graph.nodes.get(first) else {
+            graph.nodes.push(node);
+            continue;
         };
-        let message = format!("`{name}` has two rules\n{ONE_RULE}");
-        errors.conflict(node.ident.span(), "first_rule", [first], message);
-        graph.incomplete = true;
-        false
-    });
+        let message = format!("`{}` has two rules\n{ONE_RULE}", node.name());
+        errors.conflict(node.ident.span(), "first_rule", [first_rule.ident.span()], message);
+        graph.strays.push(Stray { from: Some(first), target: node.target });
+    }
 }
 
 /// The name of a node's variant in the generated enums.

@@ -9,6 +9,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, Ident, spanned::Spanned};
 
+/// rustc's work on an `async fn` grows with the square of its `await`s, so a long one is split.
+const MOST_AWAITS: usize = 32;
+
 /// A function for each node and each `#[on_error]`, and the methods of `Graph` that call them.
 pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
     let sound = || cx.nodes().filter(|(_, node)| !node.faulty);
@@ -86,6 +89,9 @@ fn recoverer(cx: &Context, index: usize, node: &Node) -> Option<TokenStream> {
 fn call(cx: &Context) -> TokenStream {
     let Context { library, support, task_enum, state, deps, .. } = cx;
     let span = Span::mixed_site();
+    let signature = quote_spanned! {span=>
+        (task: &#task_enum, state: &#state, cx: &#library::Ctx<#deps>) -> #support::Widened<#state>
+    };
     let arms = cx.nodes().map(|(index, node)| {
         let (pattern, caller, item) =
             (cx.task_pattern(index), caller_name(index), item_argument(node));
@@ -96,13 +102,26 @@ fn call(cx: &Context) -> TokenStream {
             #pattern => #support::NodeResult::<#state>::widen(#caller(state, #item, cx).await)
         }
     });
+    let mut arms: Vec<_> = arms.collect();
+    let mut parts = TokenStream::new();
+    if arms.len() > MOST_AWAITS {
+        let chunks = arms.chunks(MOST_AWAITS).zip(cx.variants.chunks(MOST_AWAITS));
+        let calls = chunks.enumerate().map(|(index, (arms, variants))| {
+            let part = format_ident!("__part_{index}", span = span);
+            parts.extend(quote_spanned! {span=>
+                #[inline]
+                async fn #part #signature {
+                    match *task { #(#arms,)* _ => ::core::unreachable!() }
+                }
+            });
+            quote_spanned!(span=> #(#task_enum::#variants { .. })|* => #part(task, state, cx).await)
+        });
+        arms = calls.collect();
+    }
     quote_spanned! {span=>
         #[inline]
-        async fn call(
-            task: &#task_enum,
-            state: &#state,
-            cx: &#library::Ctx<#deps>,
-        ) -> #support::Widened<#state> {
+        async fn call #signature {
+            #parts
             match *task {
                 #(#arms,)*
             }

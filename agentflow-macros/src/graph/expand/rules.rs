@@ -3,7 +3,7 @@
 use super::Context;
 use crate::{
     graph::ast::{Arm, Branch, Edge, For, Match, Target},
-    support::{flatten, generated_at},
+    support::{flatten, generated_at, respan},
 };
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
@@ -17,14 +17,15 @@ pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
         state: &#state, deps: &#deps, next: &mut #library::graph::Frontier<#name>
     };
 
-    let start = graph.starts.first().map_or(&Target::Broken, |start| &start.target);
+    let start = graph.starts.first().map(|start| (&start.keyword, &start.target));
+    let (keyword, start) = start.unwrap_or((name, &Target::Broken));
     let nodes = cx.nodes().map(|(index, node)| {
         let variant = &cx.variants[index];
-        (quote!(::core::option::Option::Some(#node_enum::#variant)), &node.target)
+        (quote!(::core::option::Option::Some(#node_enum::#variant)), &node.ident, &node.target)
     });
     let (mut functions, mut arms) = (mentions(cx), TokenStream::new());
-    let rules = [(quote!(::core::option::Option::None), start)].into_iter().chain(nodes);
-    for (index, (pattern, target)) in rules.enumerate() {
+    let rules = [(quote!(::core::option::Option::None), keyword, start)].into_iter().chain(nodes);
+    for (index, (pattern, from, target)) in rules.enumerate() {
         let body = statements(cx, target, 0);
         if is_fixed(target) {
             arms.extend(quote!(#pattern => { #body }));
@@ -33,12 +34,13 @@ pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
         // In a function of its own, a mistake hides none in another rule. Its return type keeps a
         // bare `return` in an expression from selecting nothing.
         let (function, bindings) = (format_ident!("__rule_{index}", span = span), bindings(&body));
+        let selected = respan(quote!(#support::Selected), generated_at(from.span()));
         functions.extend(quote_spanned! {span=>
             #[inline]
-            fn #function(#parameters) -> #support::Selected {
+            fn #function(#parameters) -> #selected {
                 #bindings
                 #body
-                #support::Selected
+                #selected
             }
         });
         arms.extend(quote_spanned!(span=> #pattern => { #function(state, deps, next); }));
@@ -105,9 +107,9 @@ fn statements(cx: &Context, target: &Target, loops: usize) -> TokenStream {
         Target::Match(Match { keyword, scrutinee, braces, arms }) => {
             let mut tokens = quote_spanned!(generated_at(keyword.span)=> match #scrutinee);
             braces.surround(&mut tokens, |tokens| {
-                for Arm { pattern, arrow, target } in arms {
+                for Arm { pattern, arrow, target, end } in arms {
                     let body = statements(cx, target, loops);
-                    let span = generated_at(arrow.spans[1]);
+                    let span = generated_at(*end);
                     tokens.extend(quote_spanned!(span=> #pattern #arrow { #body }));
                 }
             });

@@ -5,11 +5,11 @@ mod rule;
 mod target;
 
 use super::ast::Graph;
-use crate::support::{Errors, flatten};
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use crate::support::{Errors, error_type, flatten, generated_at};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
-    Attribute, Error, Ident, Result, Token, Type,
+    Attribute, Error, Expr, Ident, Result, Token, Type,
     parse::{ParseStream, Parser, discouraged::Speculative},
 };
 
@@ -36,8 +36,7 @@ fn graph(input: ParseStream, errors: &mut Errors) -> Result<Graph> {
         input.parse().map_err(|_| expected(input, format!("the graph's name\n{FORM}")))?;
     let types = attempt(input, |input| state_and_deps(input, &name));
     let has_types = types.is_ok();
-    // An error in the place of a type silences everything that depends on that type.
-    let (state, deps) = types.unwrap_or_else(|error| (error.into_compile_error(), None));
+    let (state, deps) = types.unwrap_or_else(|error| (error_type(error), None));
     let mut graph = Graph {
         docs,
         lints,
@@ -47,6 +46,7 @@ fn graph(input: ParseStream, errors: &mut Errors) -> Result<Graph> {
         deps,
         starts: Vec::new(),
         nodes: Vec::new(),
+        strays: Vec::new(),
         incomplete: false,
         unread_names: Vec::new(),
     };
@@ -114,14 +114,38 @@ fn verbatim<T>(
     while cursor < input.cursor()
         && let Some((token, rest)) = cursor.token_tree()
     {
-        tokens.extend([token]);
+        tokens.extend([keep_precedence(token)]);
         cursor = rest;
     }
     Ok(tokens)
 }
 
+/// Puts parentheses around an operation that `macro_rules!` passed in as one fragment. rustc forgets
+/// that grouping on the way out of a macro like this one, so that `a && $b` could change its meaning.
+fn keep_precedence(token: TokenTree) -> TokenTree {
+    use Expr::{Binary, Cast, Closure, Range, Reference, Unary};
+    let group = match token {
+        TokenTree::Group(group) if holds_a_fragment(&group) => group,
+        other => return other,
+    };
+    let is_operation = group.delimiter() == Delimiter::None
+        && matches!(
+            syn::parse2(group.stream()),
+            Ok(Binary(_) | Cast(_) | Closure(_) | Range(_) | Reference(_) | Unary(_))
+        );
+    let delimiter = if is_operation { Delimiter::Parenthesis } else { group.delimiter() };
+    let mut kept = Group::new(delimiter, group.stream().into_iter().map(keep_precedence).collect());
+    kept.set_span(if is_operation { generated_at(group.span()) } else { group.span() });
+    kept.into()
+}
+
+fn holds_a_fragment(group: &Group) -> bool {
+    let holds_one = |token| matches!(token, TokenTree::Group(inner) if holds_a_fragment(&inner));
+    group.delimiter() == Delimiter::None || group.stream().into_iter().any(holds_one)
+}
+
 /// Takes the next group, if it has this delimiter.
-fn group(input: ParseStream, delimiter: Delimiter) -> Option<proc_macro2::Group> {
+fn group(input: ParseStream, delimiter: Delimiter) -> Option<Group> {
     input.cursor().group(delimiter)?;
     let mut token = input.parse().ok()?;
     // `macro_rules!` wraps a fragment, such as a block, in a group without delimiters.
@@ -135,11 +159,8 @@ fn group(input: ParseStream, delimiter: Delimiter) -> Option<proc_macro2::Group>
 }
 
 /// Parses all of a group's content. An error at its end is put on the closing bracket.
-fn inside<T>(
-    group: &proc_macro2::Group,
-    parser: impl FnOnce(ParseStream) -> Result<T>,
-) -> Result<T> {
-    let mut brackets = proc_macro2::Group::new(Delimiter::Brace, group.stream());
+fn inside<T>(group: &Group, parser: impl FnOnce(ParseStream) -> Result<T>) -> Result<T> {
+    let mut brackets = Group::new(Delimiter::Brace, group.stream());
     brackets.set_span(group.span_close());
     let parser = |input: ParseStream| {
         let content;

@@ -2,8 +2,8 @@
 
 use super::{attempt, attributes, expected, group, inside, names_in, target::target, verbatim};
 use crate::{
-    graph::ast::{Edge, Graph, Node, Start, Target},
-    support::Errors,
+    graph::ast::{Edge, Graph, Node, Start, Stray, Target},
+    support::{Errors, error_type},
 };
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -21,15 +21,23 @@ struct Head {
 
 pub fn rules(input: ParseStream, graph: &mut Graph, errors: &mut Errors) -> Result<()> {
     while !input.is_empty() {
+        let rule = input.fork();
         if let Err(error) = chain(input, graph, errors) {
             errors.push(error);
             graph.incomplete = true;
-            while !input.is_empty() && input.parse::<Option<Token![;]>>()?.is_none() {
-                graph.unread_names.extend(names_in(input.parse::<TokenTree>()?.into()));
-            }
+            graph.unread_names.extend(names_in(rest_of_rule(&rule)?));
+            rest_of_rule(input)?;
         }
     }
     Ok(())
+}
+
+fn rest_of_rule(input: ParseStream) -> Result<TokenStream> {
+    let mut tokens = TokenStream::new();
+    while !input.is_empty() && input.parse::<Option<Token![;]>>()?.is_none() {
+        tokens.extend([input.parse::<TokenTree>()?]);
+    }
+    Ok(tokens)
 }
 
 /// Reads up to a `;`, and declares each node on the way, even one whose target is unreadable.
@@ -88,10 +96,10 @@ fn item_and_function(input: ParseStream, head: &mut Head) -> Result<()> {
             Ok(Type::Reference(item)) if item.lifetime.is_none() => {
                 let message = "an item is owned by its task, so its type cannot borrow\n\
                     help: declare the owned type, such as `String`; the function may still take `&str`";
-                Error::new_spanned(item, message).into_compile_error()
+                error_type(Error::new_spanned(item, message))
             }
             Ok(item) => item.into_token_stream(),
-            Err(error) => error.into_compile_error(),
+            Err(error) => error_type(error),
         });
     }
     if !input.peek(Token![=>]) && input.parse::<Option<Token![=]>>()?.is_some() {
@@ -161,13 +169,12 @@ fn declare(head: Head, target: Target, faulty: bool, graph: &mut Graph, errors: 
     if ident == "END" {
         let help = "help: `END` ends a branch. Put what should come last before it: `last -> END;`";
         errors.at(ident, format!("no edge can leave `END`\n{help}"));
-        graph.incomplete = true;
+        graph.strays.push(Stray { from: None, target });
     } else if ident == "START" {
         if let Some(attribute) = attributes.iter().find(|it| !it.path().is_ident("doc")) {
             let help = "help: move it to the rule of the node that it is meant for";
             errors
                 .at(attribute, format!("`START` is not a node, so it takes no attribute\n{help}"));
-            graph.incomplete = true;
         } else if item.is_some() || function.is_some() {
             let message = "`START` is not a node, so it has no item or function";
             errors.at(&ident, format!("{message}\nhelp: write `START -> target;`"));

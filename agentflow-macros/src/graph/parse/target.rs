@@ -2,7 +2,7 @@
 
 use super::{expected, group, inside, verbatim};
 use crate::graph::ast::{Arm, Branch, Edge, For, Match, Target};
-use proc_macro2::{Delimiter, TokenStream};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::{Error, Expr, Ident, Macro, Pat, Result, Token, parse::ParseStream, token};
 
 const TARGETS: &str = "a target: a node, `END`, `[a, b]`, `if`, `match` or `for`";
@@ -154,24 +154,35 @@ fn arms(input: ParseStream) -> Result<Target> {
 }
 
 fn arm(input: ParseStream) -> Result<Arm> {
+    // Cut off first, or syn would read a fragment that ends in `..` on into the `=>`.
     let pattern = verbatim(input, |input| {
+        while !input.is_empty() && !input.peek(Token![=>]) {
+            input.parse::<TokenTree>()?;
+        }
+        Ok(())
+    })?;
+    let arrow: Token![=>] =
+        input.parse().map_err(|_| expected(input, "`=>` and a target after the pattern"))?;
+    let mut head = Group::new(Delimiter::Brace, pattern.clone());
+    head.set_span(arrow.spans[0]);
+    inside(&head, |input| {
         Pat::parse_multi_with_leading_vert(input)?;
         if input.parse::<Option<Token![if]>>()?.is_some() {
             input.parse::<Expr>()?;
         }
-        Ok(())
+        if input.is_empty() { Ok(()) } else { Err(expected(input, "`=>` after the pattern")) }
     })?;
-    let arrow =
-        input.parse().map_err(|_| expected(input, "`=>` and a target after the pattern"))?;
     let ends_in_a_brace = input.peek(token::Brace)
         || input.peek(Token![if])
         || input.peek(Token![match])
         || input.peek(Token![for]);
-    let target = target(input)?;
+    let mut parsed = Target::Broken;
+    let tokens = verbatim(input, |input| target(input).map(|target| parsed = target))?;
+    let end = tokens.into_iter().last().map_or(input.span(), |token| token.span());
     if input.peek(Token![,]) || !ends_in_a_brace {
         separator(input, "`,` after this arm")?;
     }
-    Ok(Arm { pattern, arrow, target })
+    Ok(Arm { pattern, arrow, target: parsed, end })
 }
 
 fn each(input: ParseStream) -> Result<Target> {

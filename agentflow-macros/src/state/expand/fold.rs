@@ -1,7 +1,10 @@
 //! The body of the fold, which serves with and without a journal.
 
 use super::{Context, slots::Role};
-use crate::state::model::{Field, Reducer, ReducerKind};
+use crate::{
+    state::model::{Field, Reducer, ReducerKind},
+    support::respan,
+};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -15,7 +18,7 @@ pub fn body(cx: &Context) -> TokenStream {
 }
 
 fn field(cx: &Context, index: usize, field: &Field) -> TokenStream {
-    let private = &cx.private;
+    let (span, private) = at(cx, field);
     let ident = &field.ident;
     let slot = |role| {
         let slot = cx.slots.iter().find(|slot| slot.field.ident == *ident && slot.role == role);
@@ -30,26 +33,29 @@ fn field(cx: &Context, index: usize, field: &Field) -> TokenStream {
             return quote!(#replace __fold.set(#target, #write)?;);
         }
         Some(reducer) if !reducer.changes_parts() => {
-            let reduce = whole(cx, reducer);
+            let reduce = whole(cx, field, reducer);
             return quote!(#replace __fold.whole(#target, #write, |__v, __u| #reduce)?;);
         }
         Some(reducer) => reducer,
     };
     let (gather, take, reduce) = match (&reducer.kind, slot(Role::Remove)) {
         (ReducerKind::Upsert { key, .. }, Some(remove)) => (
-            Some(quote!(|__u| (::core::option::Option::Some(&mut __u.#remove), &mut __u.#ident))),
+            Some(
+                quote_spanned!(span=> |__u| (::core::option::Option::Some(&mut __u.#remove), &mut __u.#ident), #private::List::absorb),
+            ),
             quote!(|__u| #private::either(__u.#remove.take(), __u.#ident.take())),
-            quote_spanned!(at(reducer)=> #private::remove_and_upsert(__v, __u, __j, |__item| &__item.#key)),
+            quote_spanned!(span=> #private::remove_and_upsert(__v, __u, __j, |__item| &__item.#key)),
         ),
         (ReducerKind::Union, _) => (
-            Some(quote!(|__u| (#private::no_removals(), &mut __u.#ident))),
+            Some(
+                quote_spanned!(span=> |__u| (#private::no_removals(), &mut __u.#ident), #private::Union::absorb),
+            ),
             write,
-            parts(cx, reducer),
+            parts(cx, field, reducer),
         ),
-        _ => (None, write, parts(cx, reducer)),
+        _ => (None, write, parts(cx, field, reducer)),
     };
-    let gather =
-        gather.map(|slots| quote_spanned!(at(reducer)=> #private::gather(__updates, #slots);));
+    let gather = gather.map(|slots| quote_spanned!(span=> #private::gather(__updates, #slots);));
     let fold = if field.serde.is_custom() {
         quote!(__fold.whole(#target, #take, |__v, __u| { let __j = &mut #private::Silent; #reduce }))
     } else {
@@ -58,16 +64,18 @@ fn field(cx: &Context, index: usize, field: &Field) -> TokenStream {
     quote!(#replace #gather #fold?;)
 }
 
-/// Errors point at the reducer's word, while names resolve as in the rest of the expansion.
-fn at(reducer: &Reducer) -> Span {
-    Span::call_site().located_at(reducer.word.span())
+/// A span, and the library's path with it, that put an error on the field's name. Names still
+/// resolve as in the rest of the expansion.
+fn at(cx: &Context, field: &Field) -> (Span, TokenStream) {
+    let span = Span::call_site().located_at(field.ident.span());
+    (span, respan(&cx.private, span))
 }
 
 /// Folds `__u` into `__v`, by a reducer that reports nothing.
-fn whole(cx: &Context, reducer: &Reducer) -> TokenStream {
-    let private = &cx.private;
+fn whole(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
+    let (span, private) = at(cx, field);
     let extreme = |wanted| {
-        quote_spanned! {at(reducer)=>
+        quote_spanned! {span=>
             #private::extreme(__v, __u, ::core::cmp::Ordering::#wanted, |__value| {
                 #[allow(unused_imports)]
                 use #private::Present as _;
@@ -76,11 +84,12 @@ fn whole(cx: &Context, reducer: &Reducer) -> TokenStream {
         }
     };
     match &reducer.kind {
-        ReducerKind::Sum => quote_spanned!(at(reducer)=> #private::sum(__v, __u)),
+        ReducerKind::Sum => quote_spanned!(span=> #private::sum(__v, __u)),
         ReducerKind::Min => extreme(quote!(Less)),
         ReducerKind::Max => extreme(quote!(Greater)),
         ReducerKind::With { function, .. } => {
             let span = Span::call_site().located_at(function.span());
+            let private = respan(private, span);
             quote_spanned!(span=> #private::Verdict::into_reduced(#function(__v, __u)))
         }
         _ => quote!(#private::last(__v, __u)),
@@ -88,13 +97,13 @@ fn whole(cx: &Context, reducer: &Reducer) -> TokenStream {
 }
 
 /// Folds `__u` into `__v`, and reports the change to `__j`.
-fn parts(cx: &Context, reducer: &Reducer) -> TokenStream {
-    let private = &cx.private;
+fn parts(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
+    let (span, private) = at(cx, field);
     match &reducer.kind {
-        ReducerKind::Append => quote_spanned!(at(reducer)=> #private::append(__v, __u, __j)),
-        ReducerKind::Union => quote_spanned!(at(reducer)=> #private::union(__v, __u, __j)),
+        ReducerKind::Append => quote_spanned!(span=> #private::append(__v, __u, __j)),
+        ReducerKind::Union => quote_spanned!(span=> #private::union(__v, __u, __j)),
         ReducerKind::Upsert { key, .. } => {
-            quote_spanned!(at(reducer)=> #private::upsert(__v, __u, __j, |__item| &__item.#key))
+            quote_spanned!(span=> #private::upsert(__v, __u, __j, |__item| &__item.#key))
         }
         ReducerKind::Merge(inner) => {
             // These drop repeats, which they must do for a new key too.
@@ -104,13 +113,13 @@ fn parts(cx: &Context, reducer: &Reducer) -> TokenStream {
                 }
                 _ => quote!(::core::option::Option::None),
             };
-            let inner = parts(cx, inner);
-            quote_spanned! {at(reducer)=>
+            let inner = parts(cx, field, inner);
+            quote_spanned! {span=>
                 #private::Map::merge(__v, __u, __j, || #empty, |__v, __u, __j| #inner)
             }
         }
         _ => {
-            let reduce = whole(cx, reducer);
+            let reduce = whole(cx, field, reducer);
             quote!(#private::entry(__v, __u, __j, |__v, __u| #reduce))
         }
     }
@@ -118,16 +127,22 @@ fn parts(cx: &Context, reducer: &Reducer) -> TokenStream {
 
 /// What a thread's journal needs of the keys and values inside `merge`, level by level.
 pub fn journal_bounds(cx: &Context) -> TokenStream {
-    let private = &cx.private;
     let mut bounds = TokenStream::new();
     for field in cx.state.fields.iter().filter(|field| !field.serde.is_custom()) {
-        let ty = &field.ty;
+        let (span, private) = at(cx, field);
+        let (ty, support) = (&field.ty, respan(cx.lib, span));
         let (mut map, mut reducer) = (quote!(#ty), field.reducer.as_ref());
-        while let Some(merge @ Reducer { kind: ReducerKind::Merge(inner), .. }) = reducer {
-            let key = quote_spanned!(at(merge)=> <#map as #private::Map>::Key);
-            map = quote_spanned!(at(merge)=> <#map as #private::Map>::Value);
+        while let Some(Reducer { kind: ReducerKind::Merge(inner), .. }) = reducer {
+            if cx.parameters.is_empty() {
+                // If it is no map, this repeats the fold's error word for word, so rustc drops it.
+                map = quote_spanned! {span=>
+                    <#support::graph::expansion::Proven<{ <#support::graph::expansion::Same<#map> as #private::Map>::IS_MAP }> as #support::graph::expansion::Then<#map>>::Type
+                };
+            }
+            let key = quote_spanned!(span=> <#map as #private::Map>::Key);
+            map = quote_spanned!(span=> <#map as #private::Map>::Value);
             bounds.extend(
-                quote!(for<'__any> #key: #private::Stored, for<'__any> #map: #private::Stored,),
+                quote_spanned!(span=> for<'__any> #key: #private::Stored, for<'__any> #map: #private::Stored,),
             );
             reducer = Some(inner);
         }

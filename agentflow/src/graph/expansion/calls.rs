@@ -29,6 +29,26 @@ impl<F: FnOnce(S, C) -> R, S, C, R: Future> PlainNode<(S, C)> for F {
     }
 }
 
+/// With a second impl to choose from, rustc gives the trait's own message for a wrong function.
+macro_rules! second_impl {
+    ($node:ident) => {
+        #[diagnostic::do_not_recommend]
+        impl<F: Nothing> $node<()> for F {
+            type Checked = F;
+
+            fn checked(self) -> F {
+                self
+            }
+        }
+    };
+}
+
+second_impl!(PlainNode);
+second_impl!(ItemNode);
+
+/// No type implements this.
+pub trait Nothing {}
+
 /// Gives the function back, for rustc to check its arguments in its own words.
 #[inline]
 pub fn plain_node<F: PlainNode<A>, A>(function: F) -> F::Checked {

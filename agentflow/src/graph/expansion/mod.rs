@@ -23,6 +23,8 @@ pub struct Selected;
 /// `<Proven<{ check }> as Then<T>>::Type` is `T`, or an error type if `check` does not compile.
 pub struct Proven<const CHECK: bool>;
 
+pub type Same<T> = T;
+
 pub trait Then<T: ?Sized> {
     type Type: ?Sized;
 }

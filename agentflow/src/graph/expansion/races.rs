@@ -184,6 +184,17 @@ impl<const N: usize> Crowd<N> {
         };
         message.push(&["\nnote: ", subject, " no reducer, so only one task of a step may write"]);
         message.push(&[if several { " each" } else { " it" }]);
+        let mut both: &[&Writer] = &[first, second];
+        while let [writer, rest @ ..] = both {
+            if !matches!(writer.writes[1], Fields::None) {
+                message.push(&[
+                    "\nnote: what its `#[on_error]` may write counts for `",
+                    writer.name,
+                    "`",
+                ]);
+            }
+            both = if rival == node { &[] } else { rest };
+        }
         message.push(&[
             "\nhelp: give ",
             object,

@@ -1,0 +1,16 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research> {
+        START -> plan;
+        plan -> write;
+        #[alias(plan)]
+        write -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

@@ -1,0 +1,15 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research> {
+        START -> plan;
+        plan -> wrtie;
+        write -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

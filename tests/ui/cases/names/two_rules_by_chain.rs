@@ -1,0 +1,14 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research> {
+        START -> plan -> write -> END;
+        write -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

@@ -1,0 +1,17 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+async fn draft(_: &Research) -> Result<ResearchUpdate> {
+    todo!()
+}
+
+graph! {
+    Flow<Research> {
+        START -> draft -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

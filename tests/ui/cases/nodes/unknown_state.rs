@@ -1,0 +1,13 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Reserch> {
+        START -> plan -> write -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

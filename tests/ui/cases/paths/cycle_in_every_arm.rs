@@ -1,0 +1,14 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research> {
+        START -> plan;
+        plan -> if state.approved { [plan, END] } else { plan };
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

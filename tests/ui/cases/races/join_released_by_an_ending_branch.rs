@@ -1,0 +1,26 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+async fn outline(_: &Research, _: &Ctx) -> Result<Update![Research: draft]> {
+    todo!()
+}
+
+async fn polish(_: &Research, _: &Ctx) -> Result<Update![Research: draft]> {
+    todo!()
+}
+
+graph! {
+    Flow<Research> {
+        START -> [outline, plan, recall];
+        plan -> if state.approved { END } else { search };
+        search -> outline;
+        #[join]
+        outline -> END;
+        recall -> polish -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

@@ -1,0 +1,23 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+async fn outline(_: &Research, _: &Ctx) -> Result<Update![Research: draft, notes]> {
+    todo!()
+}
+
+async fn polish(_: &Research, _: &Ctx) -> Result<Update![Research: draft, notes]> {
+    todo!()
+}
+
+graph! {
+    Flow<Research> {
+        START -> [outline, polish];
+        outline -> END;
+        polish -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

@@ -1,0 +1,17 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research> {
+        START -> plan;
+        plan -> match state.verdict {
+            Verdict::Good => END,
+            _ => {}
+        };
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

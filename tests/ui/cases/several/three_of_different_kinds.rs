@@ -1,0 +1,26 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+async fn outline(_: &Research, _: &Ctx) -> Result<Update![Research: draft]> {
+    todo!()
+}
+
+async fn polish(_: &Research, _: &Ctx) -> Result<Update![Research: draft]> {
+    todo!()
+}
+
+graph! {
+    Flow<Research> {
+        START -> [outline, polish];
+        outline -> reveiw;
+        polish -> END;
+        review -> match state.verdict {
+            Verdict::Good => END,
+        };
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

@@ -1,0 +1,11 @@
+use agentflow::prelude::*;
+
+#[derive(State, Default, serde::Serialize, serde::Deserialize)]
+struct Research {
+    #[reducer(append)]
+    tokens: u64,
+}
+
+fn main() {
+    let _ = ResearchUpdate::default();
+}

@@ -1,0 +1,8 @@
+use agentflow::prelude::*;
+
+#[derive(State)]
+enum Phase {
+    Planning,
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use agentflow::prelude::*;
+
+#[derive(State, Default, serde::Serialize, serde::Deserialize)]
+struct Research {
+    #[reducer(max)]
+    seen: std::collections::HashSet<u32>,
+}
+
+fn main() {
+    let _ = ResearchUpdate::default();
+}

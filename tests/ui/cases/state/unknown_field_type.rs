@@ -1,0 +1,8 @@
+use agentflow::prelude::*;
+
+#[derive(State)]
+struct Research {
+    topic: Topic,
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use agentflow::prelude::*;
+
+#[derive(State)]
+#[state(version = 2)]
+struct Research {
+    topic: String,
+}
+
+fn main() {}

@@ -1,0 +1,3 @@
+agentflow::graph! {}
+
+fn main() {}

@@ -1,0 +1,11 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research>
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}

@@ -1,0 +1,16 @@
+#[path = "../fixture.rs"]
+mod fixture;
+use fixture::*;
+
+graph! {
+    Flow<Research> {
+        START -> plan;
+        plan -> if state.approved { write; review } else { END };
+        write -> END;
+        review -> END;
+    }
+}
+
+fn main() {
+    let _ = Flow::new().run(Research::default());
+}
