@@ -10,7 +10,7 @@ use std::{
 };
 
 /// The features of this package that a page's own blocks need.
-const NEEDS: &[(&str, &str)] = &[("coding_agents", "acp")];
+const NEEDS: &[(&str, &str)] = &[("coding_agents", "acp"), ("server", "http")];
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();

@@ -13,6 +13,8 @@ mod error;
 pub mod graph;
 mod log;
 mod run;
+#[cfg(feature = "server")]
+pub mod server;
 pub mod state;
 #[cfg(feature = "store")]
 pub mod store;

@@ -1,0 +1,94 @@
+use crate::{
+    graph::{Edge, Topology},
+    server::{extract::Query, routes::Shared, wire::NoQuery},
+};
+use axum::{Json, extract::State};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Graphs {
+    graphs: Vec<Served>,
+    /// Each graph and subgraph once, since one may run itself. The rest refers to them by place.
+    topologies: Vec<TopologyView>,
+}
+
+#[derive(Serialize)]
+struct Served {
+    name: String,
+    topology: usize,
+    fields: Vec<Field>,
+}
+
+#[derive(Serialize)]
+struct Field {
+    name: &'static str,
+    has_reducer: bool,
+}
+
+#[derive(Serialize)]
+struct TopologyView {
+    name: &'static str,
+    start: Vec<EdgeView>,
+    nodes: Vec<NodeView>,
+}
+
+#[derive(Serialize)]
+struct NodeView {
+    name: &'static str,
+    docs: String,
+    takes_item: bool,
+    is_join: bool,
+    edges: Vec<EdgeView>,
+    subgraphs: Vec<usize>,
+}
+
+#[derive(Serialize)]
+struct EdgeView {
+    /// `None` for `END`.
+    to: Option<&'static str>,
+    condition: Option<&'static str>,
+}
+
+#[derive(Default)]
+struct Known(Vec<&'static Topology>);
+
+impl Known {
+    fn place(&mut self, topology: &'static Topology) -> usize {
+        let is_it = |it: &&Topology| (it.module, it.name) == (topology.module, topology.name);
+        self.0.iter().position(is_it).unwrap_or_else(|| {
+            self.0.push(topology);
+            self.0.len() - 1
+        })
+    }
+
+    fn view(&mut self, topology: &'static Topology) -> TopologyView {
+        let edges = |edges: &[Edge]| {
+            let to = |edge: &Edge| edge.to.map(|to| topology.nodes[to].name);
+            edges.iter().map(|edge| EdgeView { to: to(edge), condition: edge.condition }).collect()
+        };
+        let nodes = topology.nodes.iter().map(|node| NodeView {
+            name: node.name,
+            docs: node.docs.iter().map(|line| line.trim()).collect::<Vec<_>>().join("\n"),
+            takes_item: node.takes_item,
+            is_join: node.feeders.is_some(),
+            edges: edges(node.edges),
+            subgraphs: node.subgraphs.iter().map(|subgraph| self.place(subgraph())).collect(),
+        });
+        TopologyView { name: topology.name, start: edges(topology.start), nodes: nodes.collect() }
+    }
+}
+
+pub async fn list(State(hub): Shared, _: Query<NoQuery>) -> Json<Graphs> {
+    let mut known = Known::default();
+    let graphs = hub.graphs.iter().map(|(name, graph)| {
+        let fields = graph.fields().iter();
+        let fields =
+            fields.map(|it| Field { name: it.name, has_reducer: it.has_reducer }).collect();
+        Served { name: name.clone(), topology: known.place(graph.topology()), fields }
+    });
+    let (graphs, mut topologies) = (graphs.collect(), Vec::new());
+    while let Some(&topology) = known.0.get(topologies.len()) {
+        topologies.push(known.view(topology));
+    }
+    Json(Graphs { graphs, topologies })
+}

@@ -1,0 +1,84 @@
+//! The engine's types, with times as text and durations in milliseconds.
+
+use crate::{
+    AskedAgain, Cause, Change, NodeName, Payload, Question, Segment, Snapshot, Work,
+    checkpoint::Status,
+    server::{json::Raw, wire::Timestamp},
+};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct QuestionView {
+    id: String,
+    key: String,
+    payload: Payload,
+    expects: String,
+    node: NodeName,
+    path: Vec<Segment>,
+    until: Option<Timestamp>,
+    asked_again: Option<AskedAgain>,
+}
+
+impl From<Question> for QuestionView {
+    fn from(question: Question) -> Self {
+        let Question { id, key, payload, expects, node, path, until, asked_again } = question;
+        Self { id, key, payload, expects, node, path, until: until.map(Timestamp), asked_again }
+    }
+}
+
+#[derive(Serialize)]
+pub struct ChangeView {
+    step: u64,
+    at: Timestamp,
+    cause: Cause,
+    work: Vec<WorkView>,
+}
+
+#[derive(Serialize)]
+struct WorkView {
+    node: Option<NodeName>,
+    tasks: usize,
+    took_ms: f64,
+    fields: Vec<String>,
+}
+
+impl From<Change> for ChangeView {
+    fn from(Change { step, at, cause, work }: Change) -> Self {
+        let work = work.into_iter().map(|Work { node, tasks, took, fields }| WorkView {
+            node,
+            tasks,
+            took_ms: took.as_micros() as f64 / 1000.0,
+            fields,
+        });
+        Self { step, at: Timestamp(at), cause, work: work.collect() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct SnapshotView {
+    state: Raw,
+    step: u64,
+    status: Status,
+    next: Vec<NodeName>,
+    questions: Vec<QuestionView>,
+    signals: Vec<String>,
+    wake_at: Option<Timestamp>,
+    error: Option<String>,
+    change: ChangeView,
+}
+
+impl From<Snapshot<Raw>> for SnapshotView {
+    fn from(snapshot: Snapshot<Raw>) -> Self {
+        Self {
+            state: snapshot.state,
+            step: snapshot.step,
+            status: snapshot.status,
+            next: snapshot.next,
+            questions: snapshot.questions.into_iter().map(Into::into).collect(),
+            signals: snapshot.signals,
+            wake_at: snapshot.wake_at.map(Timestamp),
+            error: snapshot.error,
+            change: snapshot.change.into(),
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The store, but for the namespace of the server's own records.
+
+use super::{Shared, page::Page};
+use crate::{
+    Error, Payload,
+    server::{
+        Hub,
+        catalog::RESERVED,
+        extract::{Body, Query},
+        json::Raw,
+        refusal::{Refusal, Reply},
+        wire::{Timestamp, Unsupported},
+    },
+    store::{Item, Namespace},
+};
+use axum::{Json, extract::State, http::StatusCode};
+use futures_util::{StreamExt, TryStreamExt, future::ready, stream::BoxStream};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::{cmp::Ordering, time::Duration};
+
+fn namespace(hub: &Hub, parts: &[String]) -> Reply<Namespace> {
+    if parts.first().is_some_and(|first| first == RESERVED) {
+        return Err(Refusal::invalid(format_args!(
+            "the namespace {RESERVED:?} is the server's own"
+        )));
+    }
+    Ok(hub.store.namespace(parts))
+}
+
+/// What `list` finds under `prefix`. From the root, that is `at_root` and then each namespace that
+/// clients may see, so that the server's records are not even read.
+fn visible<T: Send + 'static>(
+    hub: &Hub,
+    prefix: &[String],
+    at_root: impl Fn(Namespace) -> BoxStream<'static, Result<T, Error>> + Send + 'static,
+    list: impl Fn(Namespace) -> BoxStream<'static, Result<T, Error>> + Send + 'static,
+) -> Reply<BoxStream<'static, Reply<T>>> {
+    let under = namespace(hub, prefix)?;
+    if !prefix.is_empty() {
+        return Ok(list(under).err_into().boxed());
+    }
+    let tops = under.namespaces(1).try_filter(|top| ready(*top != [RESERVED]));
+    let lists = tops.map_ok(move |top| match top.is_empty() {
+        true => at_root(under.clone()),
+        false => list(under.nested(top)),
+    });
+    Ok(lists.try_flatten().err_into().boxed())
+}
+
+#[derive(Serialize)]
+pub struct ItemView {
+    namespace: Vec<String>,
+    key: String,
+    value: Payload,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+}
+
+impl From<Item> for ItemView {
+    fn from(Item { namespace, key, value, created_at, updated_at, .. }: Item) -> Self {
+        let [created_at, updated_at] = [created_at, updated_at].map(Timestamp);
+        Self { namespace, key, value, created_at, updated_at }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Get {
+    /// The parts, joined by dots.
+    #[serde(default)]
+    namespace: String,
+    key: String,
+    #[serde(default, rename = "refresh_ttl")]
+    _refresh_ttl: Unsupported,
+}
+
+pub async fn get(State(hub): Shared, Query(get): Query<Get>) -> Reply<Json<Option<ItemView>>> {
+    let parts: Vec<_> = get.namespace.split_terminator('.').map(str::to_owned).collect();
+    Ok(Json(namespace(&hub, &parts)?.item(&get.key).await?.map(ItemView::from)))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Put {
+    namespace: Vec<String>,
+    key: String,
+    value: Value,
+    /// In minutes.
+    ttl: Option<f64>,
+    #[serde(default, rename = "index")]
+    _index: Unsupported,
+}
+
+pub async fn put(State(hub): Shared, Body(put): Body<Put>) -> Reply<StatusCode> {
+    if put.namespace.iter().any(|part| part.is_empty() || part.contains('.')) {
+        return Err(Refusal::invalid("a part of `namespace` may not be empty or hold a dot"));
+    }
+    let mut target = namespace(&hub, &put.namespace)?;
+    if let Some(minutes) = put.ttl {
+        let lifetime = Duration::try_from_secs_f64(minutes * 60.0);
+        target = target
+            .expiring(lifetime.map_err(|why| Refusal::invalid(format_args!("`ttl`: {why}")))?);
+    }
+    target.put(&put.key, &put.value).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Delete {
+    namespace: Vec<String>,
+    key: String,
+}
+
+pub async fn delete(State(hub): Shared, Body(delete): Body<Delete>) -> Reply<StatusCode> {
+    namespace(&hub, &delete.namespace)?.delete(&delete.key).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    #[serde(default)]
+    namespace_prefix: Vec<String>,
+    filter: Option<Map<String, Value>>,
+    limit: Option<usize>,
+    offset: Option<usize>,
+    #[serde(default, rename = "query")]
+    _query: Unsupported,
+    #[serde(default, rename = "refresh_ttl")]
+    _refresh_ttl: Unsupported,
+}
+
+/// One test of a filter: the value at `path` must compare with `operand` in a way that `accepts`.
+struct Condition {
+    path: Vec<String>,
+    operand: Value,
+    accepts: fn(Option<Ordering>) -> bool,
+}
+
+impl Condition {
+    fn gather(filter: Map<String, Value>, path: &[String], all: &mut Vec<Self>) -> Reply<()> {
+        for (key, operand) in filter {
+            let nested = || [path, std::slice::from_ref(&key)].concat();
+            let accepts: fn(Option<Ordering>) -> bool = match &*key {
+                "$ne" => |order| order != Some(Ordering::Equal),
+                "$gt" => |order| order.is_some_and(Ordering::is_gt),
+                "$gte" => |order| order.is_some_and(Ordering::is_ge),
+                "$lt" => |order| order.is_some_and(Ordering::is_lt),
+                "$lte" => |order| order.is_some_and(Ordering::is_le),
+                other if other.starts_with('$') && other != "$eq" => {
+                    return Err(Refusal::invalid(format_args!(
+                        "`filter`: `{key}` is not supported"
+                    )));
+                }
+                _ => |order| order == Some(Ordering::Equal),
+            };
+            match operand {
+                _ if key.starts_with('$') => {
+                    all.push(Self { path: path.to_vec(), operand, accepts })
+                }
+                Value::Object(filter) => Self::gather(filter, &nested(), all)?,
+                _ => all.push(Self { path: nested(), operand, accepts }),
+            }
+        }
+        Ok(())
+    }
+
+    fn holds(&self, value: &Value) -> bool {
+        (self.accepts)(
+            match (self.path.iter().fold(value, |value, key| &value[key]), &self.operand) {
+                (value, operand) if value == operand => Some(Ordering::Equal),
+                (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+                    a.as_f64().partial_cmp(&b.as_f64())
+                }
+                (Value::Number(a), Value::Number(b)) => Some(a.as_i128().cmp(&b.as_i128())),
+                (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
+                _ => None,
+            },
+        )
+    }
+}
+
+#[derive(Serialize)]
+pub struct Items {
+    items: Vec<Raw>,
+}
+
+pub async fn search(State(hub): Shared, Body(search): Body<Search>) -> Reply<Json<Items>> {
+    let page = Page::new(&hub.limits, search.limit, search.offset)?;
+    let mut conditions = Vec::new();
+    Condition::gather(search.filter.unwrap_or_default(), &[], &mut conditions)?;
+    let is_match = |item: &Item| {
+        conditions.is_empty()
+            || item.decode().is_ok_and(|value| conditions.iter().all(|it| it.holds(&value)))
+    };
+    let items =
+        visible(&hub, &search.namespace_prefix, |it| it.items_with_prefix(""), |it| it.items())?;
+    let items = items.try_filter(|item| ready(is_match(item))).map_ok(ItemView::from);
+    Ok(Json(Items { items: page.of(items).await? }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListNamespaces {
+    prefix: Option<Vec<String>>,
+    suffix: Option<Vec<String>>,
+    max_depth: Option<usize>,
+    limit: Option<usize>,
+    offset: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Namespaces {
+    namespaces: Vec<Raw>,
+}
+
+/// Whether `parts` begin with `pattern`, in which `*` stands for any one part.
+fn fits<'a>(
+    mut parts: impl Iterator<Item = &'a String>,
+    mut pattern: impl Iterator<Item = &'a String>,
+) -> bool {
+    pattern.all(|wanted| parts.next().is_some_and(|part| wanted == "*" || wanted == part))
+}
+
+pub async fn namespaces(
+    State(hub): Shared,
+    Body(list): Body<ListNamespaces>,
+) -> Reply<Json<Namespaces>> {
+    let page = Page::new(&hub.limits, list.limit, list.offset)?;
+    let (prefix, suffix) = (list.prefix.unwrap_or_default(), list.suffix.unwrap_or_default());
+    let fixed = prefix.split(|part| part == "*").next().unwrap_or_default();
+    let all = visible(&hub, fixed, |it| it.namespaces(0), |it| it.namespaces(usize::MAX))?;
+    let mut last = None;
+    let found = all.try_filter_map(|mut parts| {
+        let is_match =
+            fits(parts.iter(), prefix.iter()) && fits(parts.iter().rev(), suffix.iter().rev());
+        parts.truncate(list.max_depth.unwrap_or(usize::MAX));
+        let is_new = is_match && last.replace(parts.clone()).as_ref() != Some(&parts);
+        ready(Ok(is_new.then_some(parts)))
+    });
+    Ok(Json(Namespaces { namespaces: page.of(found).await? }))
+}
