@@ -1,6 +1,6 @@
 //! One task's place in its run, and what it has asked for so far.
 
-use super::{Limits, NodeName, Origin, Phase, Report, Scope, Tap};
+use super::{Limits, NodeName, Origin, Phase, Report, Scope, Stop, Tap};
 use crate::log::{AskedAgain, Id, Ledger, Parked, Segment, Time, Wait, WaitsOn, lock};
 use std::{
     collections::{HashMap, HashSet},
@@ -95,12 +95,14 @@ impl Task {
         Self { steps_left, node, index, slot, ..fresh }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, node: &'static str, index: usize, slot: usize) {
         (self.node, self.index, self.slot) = (node, index, slot);
         *self.attempt.get_mut() = 1;
         *self.has_retries.get_mut() = false;
-        self.local.take();
+        if self.local.get().is_some() {
+            self.local = OnceLock::new();
+        }
     }
 
     pub fn attempt(&self) -> u32 {
@@ -139,6 +141,11 @@ impl Task {
     #[inline]
     pub fn tap(&self) -> Option<&Tap> {
         self.scope.as_ref()?.tap.as_deref()
+    }
+
+    #[inline]
+    pub fn stop(&self) -> Option<&Stop> {
+        self.scope.as_ref()?.stop.as_deref()
     }
 
     pub fn path(&self) -> Vec<Segment> {

@@ -64,13 +64,14 @@ impl<G: Graph> Deref for Frozen<G> {
     fn deref(&self) -> &Board<G> {
         match self {
             Self::Own(board) => board,
+            Self::Shared(_) if !const { G::TOPOLOGY.has_spawns() } => unreachable!(),
             Self::Shared(board) => board,
         }
     }
 }
 
 /// Evaluates one rule: that of `from`, or of `START`.
-#[inline]
+#[inline(always)]
 pub fn route<G: Graph>(
     from: Option<G::Node>,
     Board { state, frontier }: &mut Board<G>,

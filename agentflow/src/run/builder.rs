@@ -1,6 +1,6 @@
 use super::{
     Board, Event, Halt, InMemory, Keeper, Machine, Outcome, RunStream, StreamMode, Watch,
-    task::contain,
+    poll::{poll_contained, polling},
 };
 use crate::{
     context::{Ctx, Limits, Scope, Stop, Tap, Task},
@@ -8,7 +8,7 @@ use crate::{
     graph::{Graph, Node, NodeSet},
 };
 use futures_util::future::BoxFuture;
-use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 /// How a run begins and ends: in memory, or on a thread.
 pub trait Launch<G: Graph>: Send + 'static {
@@ -113,12 +113,13 @@ impl<G: Graph, L: Launch<G>> Run<G, L> {
 }
 
 impl<G: Graph> Settings<G> {
-    #[inline]
-    async fn finish<L: Launch<G>>(
+    /// Not an `async fn`, which would copy its arguments twice more.
+    #[inline(always)]
+    fn finish<L: Launch<G>>(
         self,
         Opened { board, keeper, mut scope, step, visit }: Opened<G, L::Keeper>,
         watcher: Option<Watcher<G::State>>,
-    ) -> Result<L::Output, Error> {
+    ) -> impl Future<Output = Result<L::Output, Error>> {
         let Self { deps, limits, timeout, stop, breakpoints } = self;
         let (tap, watch) = watcher.unzip();
         if tap.is_some() || stop.is_some() {
@@ -128,28 +129,29 @@ impl<G: Graph> Settings<G> {
         let cx = Ctx { deps, task: Task::new(scope.map(Arc::from), limits, step, visit) };
         let mut machine = Machine::new(board, cx, keeper);
         (machine.watch, machine.breakpoints) = (watch, breakpoints);
-        let halt = {
-            let drive = pin!(machine.drive());
-            let mut drive = pin!(contain("the run", drive));
-            let drive = pin!(poll_fn(|waker| {
-                // Also between barriers, so that a stop with several waits gets through them.
-                stop.as_ref().map(|stop| stop.has_come(waker));
-                drive.as_mut().poll(waker)
-            }));
-            match timeout {
-                None => drive.await,
-                Some(limit) => {
-                    Box::pin(Tap::within(tap.as_deref(), limit, drive)).await.unwrap_or_else(|| {
-                        Err(Error::new(
-                            ErrorKind::Timeout,
-                            format!("the run took longer than {limit:?}"),
-                        ))
-                    })
+        async move {
+            let halt = {
+                let mut drive = pin!(machine.drive());
+                let drive = pin!(polling(|waker| {
+                    // Also between barriers, so that a stop with several waits gets through them.
+                    stop.as_ref().map(|stop| stop.has_come(waker));
+                    poll_contained("the run", drive.as_mut(), waker)
+                }));
+                match timeout {
+                    None => drive.await,
+                    Some(limit) => Box::pin(Tap::within(tap.as_deref(), limit, drive))
+                        .await
+                        .unwrap_or_else(|| {
+                            Err(Error::new(
+                                ErrorKind::Timeout,
+                                format!("the run took longer than {limit:?}"),
+                            ))
+                        }),
                 }
-            }
-        };
-        let halt = halt.flatten().map_err(|error| error.at_step(machine.cx.task.step));
-        L::close(machine, halt).await
+            };
+            let halt = halt.flatten().map_err(|error| error.at_step(machine.cx.task.step));
+            L::close(machine, halt).await
+        }
     }
 }
 
@@ -159,9 +161,12 @@ impl<G: Graph, L: Launch<G>> IntoFuture for Run<G, L> {
 
     #[inline]
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
+        // With its room taken first, the future is made in place and not copied there.
+        let room = Box::new_uninit();
+        let run = Box::write(room, async move {
             let opened = self.launch.open(&self.settings.deps).await?;
             self.settings.finish::<L>(opened, None).await
-        })
+        });
+        Box::into_pin(run as Box<dyn Future<Output = Self::Output> + Send>)
     }
 }

@@ -124,7 +124,12 @@ impl<S: State> StreamMode<S> {
         self,
         deliver: impl Fn(Event<S>) + Send + Sync + 'static,
     ) -> Watch<S, Event<S>> {
-        Watch { update: self.update, values: self.values, deliver: Box::new(deliver) }
+        Watch {
+            update: self.update,
+            values: self.values,
+            deliver: Box::new(deliver),
+            copies: Vec::new(),
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl<G: Graph> Keeper<G> for Volatile {
 
 impl<G: Graph> Board<G> {
     /// The board on which the rule of `from`, or of `START`, has chosen what runs.
-    #[inline]
+    #[inline(always)]
     pub fn after(from: Option<G::Node>, state: G::State, deps: &G::Deps) -> Result<Self, Error> {
         let mut board = Self { state, frontier: Frontier::new() };
         route(from, &mut board, deps)?;

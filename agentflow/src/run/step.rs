@@ -4,8 +4,9 @@
 //! at once. When one has to wait, the rest run beside it.
 
 use super::{
-    Ended, Keeper, Update,
+    Ended, Keeper, Machine, Update,
     board::Frozen,
+    poll::{polling, spend_budget},
     task::{Timed, perform, policy},
 };
 use crate::{
@@ -18,13 +19,11 @@ use crate::{
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use smallvec::SmallVec;
 use std::{
-    future::poll_fn,
     ops::Range,
     pin::{Pin, pin},
     task::Poll,
     time::Duration,
 };
-use tokio::task::coop::consume_budget;
 
 /// How a step's tasks ended, in fold order.
 pub struct Results<G: Graph> {
@@ -39,7 +38,7 @@ impl<G: Graph> Results<G> {
         Self { updates: SmallVec::new(), parked: Vec::new(), failures: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(
         &mut self,
         keeper: &mut impl Keeper<G>,
@@ -58,43 +57,43 @@ impl<G: Graph> Results<G> {
     }
 }
 
-#[inline]
-pub async fn run_tasks<G: Graph, K: Keeper<G>>(
-    board: &Frozen<G>,
-    ready: &G::Set,
-    cx: &mut Ctx<G::Deps>,
-    keeper: &mut K,
-    results: &mut Results<G>,
-) {
-    let tasks = board.frontier.tasks();
-    for (index, task) in tasks.iter().enumerate() {
-        let node = G::node_of(task);
-        if !ready.has(node.index()) {
-            continue;
-        }
-        // Nodes that never wait would otherwise keep timers and other tasks from their turn.
-        consume_budget().await;
-        cx.task.begin(node.name(), index, keeper.slot(index));
-        if K::STORES
-            && let Some(ended) = keeper.recall(&cx.task)
-        {
-            results.add(keeper, index, node, (ended, Duration::ZERO));
-            continue;
-        }
-        let mut running = pin!(perform::<G, K>(board, cx));
-        let is_last = index + 1 == tasks.len();
-        let first_poll = poll_fn(|waker| match running.as_mut().poll(waker) {
-            Poll::Pending if is_last => Poll::Pending,
-            poll => Poll::Ready(poll),
-        });
-        match first_poll.await {
-            Poll::Ready(ended) => results.add(keeper, index, node, ended),
-            Poll::Pending => {
+impl<G: Graph, K: Keeper<G>, E> Machine<G, K, E> {
+    /// Runs the tasks of the ready nodes, and leaves their ends in `results`.
+    #[inline]
+    pub(super) async fn run_tasks(&mut self) {
+        for index in 0..self.board.frontier.tasks().len() {
+            // Nodes that never wait would otherwise keep timers and other tasks from their turn.
+            polling(spend_budget).await;
+            let task = &self.board.frontier.tasks()[index];
+            let node = G::node_of(task);
+            if const { G::TOPOLOGY.has_joins() } && !self.ready.has(node.index()) {
+                continue;
+            }
+            self.cx.task.begin(node.name(), index, self.keeper.slot(index));
+            if K::STORES
+                && let Some(ended) = self.keeper.recall(&self.cx.task)
+            {
+                self.results.add(&mut self.keeper, index, node, (ended, Duration::ZERO));
+                continue;
+            }
+            let mut running = pin!(perform::<G, K>(&self.board, task, &self.cx));
+            let has_ended = polling(|waker| {
+                let add = |end| self.results.add(&mut self.keeper, index, node, end);
+                match running.as_mut().poll_then(waker, add) {
+                    Poll::Pending if index + 1 == self.board.frontier.tasks().len() => {
+                        Poll::Pending
+                    }
+                    poll => Poll::Ready(poll.is_ready()),
+                }
+            });
+            if !has_ended.await {
+                let (keeper, results) = (&mut self.keeper, &mut self.results);
+                let (board, ready, cx) = (&self.board, &self.ready, &self.cx);
                 return Box::pin(overlap(board, ready, cx, keeper, results, running)).await;
             }
-        }
-        if !results.failures.is_empty() {
-            return;
+            if !self.results.failures.is_empty() {
+                return;
+            }
         }
     }
 }
@@ -136,7 +135,7 @@ async fn overlap<G: Graph, K: Keeper<G>>(
     let mut ends: Vec<Option<Timed<G>>> = tasks[offset..].iter().map(|_| None).collect();
     let (mut first, mut others) = (Some(first), FuturesUnordered::new());
     let (mut open_lane, mut failed) = (0, false);
-    poll_fn(|waker| {
+    polling(|waker| {
         let mut first_end = None;
         if let Some(Poll::Ready(end)) = first.as_mut().map(|first| first.as_mut().poll(waker)) {
             (first, first_end) = (None, Some((0, offset, end)));
@@ -160,7 +159,7 @@ async fn overlap<G: Graph, K: Keeper<G>>(
             if failed || in_flight >= cx.task.limits.tasks || open_lane == lanes.len() {
                 return if in_flight == 0 { Poll::Ready(()) } else { Poll::Pending };
             }
-            std::task::ready!(tokio::task::coop::poll_proceed(waker)).made_progress();
+            std::task::ready!(spend_budget(waker));
             let (lane, index) = (open_lane, lanes[open_lane].waiting.start);
             lanes[lane].waiting.start += 1;
             let mut cx = cx.sibling();
@@ -169,7 +168,8 @@ async fn overlap<G: Graph, K: Keeper<G>>(
                 ends[index - offset] = Some((ended, Duration::ZERO));
             } else {
                 lanes[lane].room -= 1;
-                others.push(async move { (lane, index, perform::<G, K>(board, &cx).await) });
+                let task = &tasks[index];
+                others.push(async move { (lane, index, perform::<G, K>(board, task, &cx).await) });
             }
         }
     })

@@ -3,7 +3,8 @@
 use super::{
     Board, Keeper, Watch,
     board::{Frozen, route},
-    step::{Results, run_tasks},
+    poll::polling,
+    step::Results,
 };
 use crate::{
     context::Ctx,
@@ -11,7 +12,7 @@ use crate::{
     graph::{Graph, Node, NodeSet},
     log::{Parked, Wait, WaitsOn},
 };
-use std::{future::poll_fn, task::Poll};
+use std::task::Poll;
 
 /// Why the loop ended, short of an error.
 pub enum Halt {
@@ -39,63 +40,81 @@ pub struct Machine<G: Graph, K, E> {
     pub keeper: K,
     pub watch: Option<Box<Watch<G::State, E>>>,
     pub breakpoints: G::Set,
+    /// The nodes that run in the step at hand.
+    pub(super) ready: G::Set,
+    pub(super) results: Results<G>,
 }
 
 impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
     #[inline]
     pub fn new(board: Board<G>, cx: Ctx<G::Deps>, keeper: K) -> Self {
-        Self { board: Frozen::new(board), cx, keeper, watch: None, breakpoints: G::Set::EMPTY }
+        Self {
+            board: Frozen::new(board),
+            cx,
+            keeper,
+            watch: None,
+            breakpoints: G::Set::EMPTY,
+            ready: G::Set::EMPTY,
+            results: Results::new(),
+        }
     }
 
     /// Takes steps until the run ends. After an error the board may be half folded.
     pub async fn drive(&mut self) -> Result<Halt, Error> {
-        let Self { board, cx, keeper, watch, breakpoints } = self;
-        let mut results = Results::<G>::new();
-        while !board.frontier.tasks().is_empty() {
-            if let Some(stop) = cx.task.scope.as_ref().and_then(|scope| scope.stop.as_ref())
-                && poll_fn(|waker| Poll::Ready(stop.has_come(waker))).await
+        while !self.board.frontier.tasks().is_empty() {
+            if let Some(stop) = self.cx.task.stop()
+                && polling(|waker| Poll::Ready(stop.has_come(waker))).await
             {
                 return Ok(Halt::Stopped);
             }
-            let ready = board.frontier.ready();
-            if K::STORES && ready.meets(breakpoints.as_ref()) && !keeper.has_paused() {
+            self.ready = self.board.frontier.ready();
+            if K::STORES && self.ready.meets(self.breakpoints.as_ref()) && !self.keeper.has_paused()
+            {
                 return Ok(Halt::Breakpoint);
             }
-            cx.task.step += 1;
-            if ready == G::Set::EMPTY || cx.task.steps_left == 0 {
-                return Err(cannot_step(board, &ready, cx.task.limits.steps));
+            self.cx.task.step += 1;
+            if self.ready == G::Set::EMPTY || self.cx.task.steps_left == 0 {
+                return Err(cannot_step(&self.board, &self.ready, self.cx.task.limits.steps));
             }
-            cx.task.steps_left -= 1;
+            self.cx.task.steps_left -= 1;
 
-            run_tasks(board, &ready, cx, keeper, &mut results).await;
-            if !results.failures.is_empty() {
-                return Err(results.failures.remove(0).with_others(results.failures));
+            self.run_tasks().await;
+            if !self.results.failures.is_empty() {
+                let mut failures = std::mem::take(&mut self.results.failures);
+                return Err(failures.remove(0).with_others(failures));
             }
-            if !results.parked.is_empty() {
-                keeper.hold(&results.updates)?;
-                return Ok(Halt::Waiting(results.parked));
+            if !self.results.parked.is_empty() {
+                self.keeper.hold(&self.results.updates)?;
+                return Ok(Halt::Waiting(std::mem::take(&mut self.results.parked)));
             }
 
-            let board = board.thaw();
-            let events =
-                watch.as_ref().map(|it| it.copy(board, &ready, &cx.task, &results.updates));
-            keeper.fold(&mut board.state, &mut results.updates)?;
-            results.updates.clear();
-            board.frontier.remove(&ready);
-            let mut ran = ready;
-            while let Some(node) = ran.pop() {
-                route(Some(G::Node::ALL[node]), board, cx.deps())?;
+            if let Some(watch) = &mut self.watch {
+                watch.copy(&self.board, &self.ready, &self.cx.task, &self.results.updates);
             }
-            board.frontier.sort();
+            self.fold_and_route()?;
             if K::STORES {
-                keeper.commit(board).await?;
+                self.keeper.commit(&self.board).await?;
             }
-            cx.task.visit = cx.task.step;
-            if let Some((watch, events)) = watch.as_ref().zip(events) {
-                watch.publish(events, &board.state, &cx.task).await;
+            self.cx.task.visit = self.cx.task.step;
+            if let Some(watch) = &mut self.watch {
+                watch.publish(&self.board.state, &self.cx.task).await;
             }
         }
         Ok(Halt::Done)
+    }
+
+    #[inline(always)]
+    fn fold_and_route(&mut self) -> Result<(), Error> {
+        let board = self.board.thaw();
+        self.keeper.fold(&mut board.state, &mut self.results.updates)?;
+        self.results.updates.clear();
+        board.frontier.remove(&self.ready);
+        let mut ran = self.ready;
+        while let Some(node) = ran.pop() {
+            route(Some(G::Node::ALL[node]), board, self.cx.deps())?;
+        }
+        board.frontier.sort();
+        Ok(())
     }
 }
 

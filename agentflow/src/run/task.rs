@@ -1,18 +1,18 @@
 //! One task, from its first try to its last.
 
-use super::{Board, Keeper, Update, board::Frozen};
+use super::{Board, Keeper, Update, board::Frozen, poll::poll_contained};
 use crate::{
-    context::{Ctx, Phase, Tap},
+    context::{Ctx, Phase, Tap, Task},
     error::{Error, ErrorKind, NodeError},
     graph::{Graph, Node, NodeInfo, Policy},
     log::Parked,
 };
+use pin_project_lite::pin_project;
 use std::{
-    future::poll_fn,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::{Pin, pin},
     sync::Arc,
-    task::Poll,
+    task::{Context, Poll, ready},
     time::{Duration, Instant},
 };
 use tokio::task::{AbortHandle, JoinHandle};
@@ -31,18 +31,6 @@ pub fn info<G: Graph>(task: &G::Task) -> &'static NodeInfo {
     &G::TOPOLOGY.nodes[G::node_of(task).index()]
 }
 
-/// Turns a panic of `what` into an error.
-#[inline]
-pub fn contain<F: Future>(
-    what: &'static str,
-    mut future: Pin<&mut F>,
-) -> impl Future<Output = Result<F::Output, Error>> {
-    poll_fn(move |cx| match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(cx))) {
-        Ok(poll) => poll.map(Ok),
-        Err(panic) => Poll::Ready(Err(Error::panicked(what, &*panic))),
-    })
-}
-
 pub fn policy<G: Graph>(node: G::Node, state: &G::State, deps: &G::Deps) -> Result<Policy, Error> {
     let policy = catch_unwind(AssertUnwindSafe(|| G::policy(node, state, deps)))
         .map_err(|panic| Error::panicked("one of its attributes", &*panic))?;
@@ -55,9 +43,97 @@ pub fn policy<G: Graph>(node: G::Node, state: &G::State, deps: &G::Deps) -> Resu
     Ok(policy)
 }
 
-/// Runs the task that `cx` has begun.
-#[inline]
-pub async fn perform<G: Graph, K: Keeper<G>>(board: &Frozen<G>, cx: &Ctx<G::Deps>) -> Timed<G> {
+pin_project! {
+    /// A task at work. Most need nothing but the call to their node.
+    #[project = Performed]
+    pub enum Performing<C, A> {
+        Plain { #[pin] call: C },
+        Attended { #[pin] work: A },
+    }
+}
+
+impl<T, C: Future<Output = T>, A: Future<Output = T>> Performing<C, A> {
+    /// Polls it, and hands its end to `then`. The two kinds do not meet before that, since the
+    /// update would have to go through memory.
+    #[inline(always)]
+    pub fn poll_then<R>(
+        self: Pin<&mut Self>,
+        waker: &mut Context<'_>,
+        then: impl FnOnce(T) -> R,
+    ) -> Poll<R> {
+        match self.project() {
+            Performed::Plain { call } => call.poll(waker).map(then),
+            Performed::Attended { work } => apart(|| work.poll(waker).map(then)),
+        }
+    }
+}
+
+#[inline(never)]
+fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+impl<T, C: Future<Output = T>, A: Future<Output = T>> Future for Performing<C, A> {
+    type Output = T;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, waker: &mut Context<'_>) -> Poll<T> {
+        self.poll_then(waker, |end| end)
+    }
+}
+
+pin_project! {
+    /// Times a node's work, contains its panic, and says how its task ended.
+    struct Call<'a, F> {
+        #[pin]
+        node: F,
+        task: &'a Task,
+        started: Option<Instant>,
+    }
+}
+
+impl<'a, F> Call<'a, F> {
+    #[inline(always)]
+    fn new(node: F, task: &'a Task, is_timed: bool) -> Self {
+        Self { node, task, started: is_timed.then(Instant::now) }
+    }
+}
+
+impl<U, F: Future<Output = Result<U, NodeError>>> Future for Call<'_, F> {
+    type Output = (Ended<U>, Duration);
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, waker: &mut Context<'_>) -> Poll<Self::Output> {
+        let call = self.project();
+        let ended = match ready!(poll_contained("it", call.node, waker)) {
+            _ if call.task.must_wait() => Ended::Parked(Box::new(call.task.park())),
+            Ok(Ok(update)) => Ended::Done(update),
+            Ok(Err(error)) => Ended::Failed(error.into_error()),
+            Err(panic) => Ended::Failed(panic),
+        };
+        Poll::Ready((ended, call.started.map_or(Duration::ZERO, |started| started.elapsed())))
+    }
+}
+
+/// Runs `task`, which `cx` has begun.
+#[inline(always)]
+pub fn perform<G: Graph, K: Keeper<G>>(
+    board: &Frozen<G>,
+    task: &G::Task,
+    cx: &Ctx<G::Deps>,
+) -> Performing<impl Future<Output = Timed<G>>, impl Future<Output = Timed<G>>> {
+    let NodeInfo { has_policy, spawn, memo, .. } = *info::<G>(task);
+    let has_extras = const { G::TOPOLOGY.has_policies() || G::TOPOLOGY.has_spawns() || K::STORES }
+        && (has_policy || spawn || memo);
+    if has_extras || cx.task.is_watched() {
+        Performing::Attended { work: attend::<G, K>(board, cx) }
+    } else {
+        Performing::Plain { call: Call::new(G::call(task, &board.state, cx), &cx.task, K::STORES) }
+    }
+}
+
+/// The same, with all that the node's attributes and the run's stream ask for.
+async fn attend<G: Graph, K: Keeper<G>>(board: &Frozen<G>, cx: &Ctx<G::Deps>) -> Timed<G> {
     match board {
         Frozen::Shared(board) if info::<G>(&board.frontier.tasks()[cx.task.index]).spawn => {
             let handle = spawn::<G, K>(board.clone(), cx.sibling());
@@ -87,18 +163,10 @@ async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Ti
     if cx.task.is_watched() {
         Box::pin(cx.task.report(Phase::Started)).await;
     }
-    let started = K::STORES.then(Instant::now);
-    let result = if const { G::TOPOLOGY.has_policies() } && info::<G>(task).has_policy {
-        contain("it", pin!(tries::<G>(task, state, cx))).await
+    let (mut ended, took) = if const { G::TOPOLOGY.has_policies() } && info::<G>(task).has_policy {
+        Call::new(tries::<G>(task, state, cx), &cx.task, K::STORES).await
     } else {
-        contain("it", pin!(G::call(task, state, cx))).await
-    };
-    let took = started.map_or(Duration::ZERO, |started| started.elapsed());
-    let mut ended = match result {
-        _ if cx.task.must_wait() => Ended::Parked(Box::new(cx.task.park())),
-        Ok(Ok(update)) => Ended::Done(update),
-        Ok(Err(error)) => Ended::Failed(error.into_error()),
-        Err(panic) => Ended::Failed(panic),
+        Call::new(G::call(task, state, cx), &cx.task, K::STORES).await
     };
     if K::STORES
         && info::<G>(task).memo

@@ -12,31 +12,33 @@ pub struct Watch<S: State, E> {
     pub update: Option<fn(Origin, &S::Update) -> E>,
     pub values: Option<fn(u64, Vec<Segment>, &S) -> E>,
     pub deliver: Box<dyn Fn(E) + Send + Sync>,
+    /// The updates of the step at hand, until it is committed.
+    pub copies: Vec<E>,
 }
 
 impl<S: State, E> Watch<S, E> {
     /// Copies a step's updates, before the fold uses them up.
     pub fn copy<G: Graph<State = S>>(
-        &self,
+        &mut self,
         board: &Board<G>,
         ready: &G::Set,
         task: &Task,
         updates: &[Written<Update<G>>],
-    ) -> Vec<E> {
-        let Some(event) = self.update else { return Vec::new() };
+    ) {
+        let Some(event) = self.update else { return };
         let nodes = board.frontier.tasks().iter().map(G::node_of).enumerate();
         let ran = nodes.filter(|(_, node)| ready.has(node.index()));
         let events = ran.zip(updates).map(|((index, node), written)| {
             let node = NodeName(node.name().into());
             event(Origin { step: task.step, node, task: index, path: task.path() }, &written.update)
         });
-        events.collect()
+        self.copies.extend(events);
     }
 
     /// Sends a committed step's updates, and the state that it led to.
-    pub async fn publish(&self, updates: Vec<E>, state: &S, task: &Task) {
+    pub async fn publish(&mut self, state: &S, task: &Task) {
         let Some(tap) = task.tap() else { return };
-        for event in updates {
+        for event in self.copies.drain(..) {
             tap.reserve().await;
             (self.deliver)(event);
         }

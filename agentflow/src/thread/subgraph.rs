@@ -140,5 +140,6 @@ fn watch<S: Durable>(scope: &Scope) -> Option<Box<Watch<S, Report>>> {
             Report::SubgraphValues(step, path, shown(&AllFields(state)))
         }),
         deliver: Box::new(move |report| (tap.deliver)(report)),
+        copies: Vec::new(),
     }))
 }
