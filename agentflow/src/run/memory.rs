@@ -19,7 +19,8 @@ pub fn run<G: Graph>(graph: G, initial: G::State) -> Run<G> {
     Run::new(graph, InMemory(initial))
 }
 
-pub struct Volatile;
+#[derive(Default)]
+pub struct Volatile(Silent);
 
 impl<G: Graph> Keeper<G> for Volatile {
     const STORES: bool = false;
@@ -30,7 +31,7 @@ impl<G: Graph> Keeper<G> for Volatile {
         state: &mut G::State,
         updates: &mut [Written<Update<G>>],
     ) -> Result<(), Error> {
-        fold_with::<G, _>(&mut Silent, |fold| state.fold_all(updates, fold))
+        fold_with::<G, _>(&mut self.0, |fold| state.fold_all(updates, fold))
     }
 }
 
@@ -55,7 +56,13 @@ impl<G: Graph> Launch<G> for InMemory<G> {
         deps: &G::Deps,
     ) -> impl Future<Output = Result<Opened<G, Volatile>, Error>> + Send {
         let board = Board::after(None, self.0, deps).map_err(|error| error.at_step(0));
-        ready(board.map(|board| Opened { board, keeper: Volatile, scope: None, step: 0, visit: 0 }))
+        ready(board.map(|board| Opened {
+            board,
+            keeper: Volatile::default(),
+            scope: None,
+            step: 0,
+            visit: 0,
+        }))
     }
 
     #[inline]

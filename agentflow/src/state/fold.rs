@@ -106,6 +106,7 @@ impl<'a, J: Journal> Fold<'a, J> {
                 return Err(Problem::WrittenTwice { first_by });
             }
             *field = value;
+            fold.journal.indexes().forget(index);
             fold.journal.whole(index, fold.by);
             Ok(())
         })
@@ -139,6 +140,7 @@ impl<'a, J: Journal> Fold<'a, J> {
     ) -> Folded {
         self.each(index, updates, take, |fold, value| {
             fold.journal.open(index, fold.by);
+            fold.journal.indexes().open = Some(index);
             reduce(field, value, fold.journal)?;
             fold.journal.close();
             Ok(())

@@ -1,6 +1,6 @@
 //! What reducers report as they fold, so that a thread can store the change alone.
 
-use super::fold::Problem;
+use super::{Indexes, fold::Problem};
 
 /// A change to part of a stored value. The numbers are part of the stored format.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,9 @@ pub enum Op {
 }
 
 pub trait Journal {
+    /// What the run has learned of the state's lists.
+    fn indexes(&mut self) -> &mut Indexes;
+
     /// The field must be stored whole once the fold is over.
     fn whole(&mut self, _field: usize, _by: usize) {}
 
@@ -54,8 +57,14 @@ pub trait Records<T>: Journal {
 }
 
 /// The journal of a run in memory.
-pub struct Silent;
+#[derive(Default)]
+pub struct Silent(Indexes);
 
-impl Journal for Silent {}
+impl Journal for Silent {
+    #[inline]
+    fn indexes(&mut self) -> &mut Indexes {
+        &mut self.0
+    }
+}
 
 impl<T> Records<T> for Silent {}

@@ -3,6 +3,8 @@
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod fold;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
+mod index;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod journal;
 mod key;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
@@ -15,6 +17,7 @@ pub(crate) mod upsert;
 pub(crate) mod writes;
 
 pub use fold::FoldError;
+pub(crate) use index::Indexes;
 pub use key::{AsKey, Key};
 pub use reducers::Sum;
 pub use stored::Durable;
@@ -50,7 +53,7 @@ pub trait State: Sized + Send + Sync + 'static {
     /// Folds one update in, as a step would. After an error the state may hold part of the update.
     fn apply(&mut self, update: Self::Update) -> Result<(), FoldError> {
         let updates = &mut [Written { by: 0, update }];
-        self.fold_all(updates, &mut Fold::new(Self::FIELDS, &mut Silent))
+        self.fold_all(updates, &mut Fold::new(Self::FIELDS, &mut Silent::default()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The reducers. `upsert` has a file of its own.
 
 use super::{
+    Indexes,
     fold::Problem,
     journal::{Op, Records},
 };
@@ -13,9 +14,6 @@ use std::{
 };
 
 pub type Reduced = Result<(), Problem>;
-
-/// Up to this many look-ups, searching a list costs less than indexing it.
-pub(super) const FEW: usize = 16;
 
 #[inline]
 pub fn last<T>(field: &mut T, update: T) -> Reduced {
@@ -187,7 +185,7 @@ pub fn append<T: Append, J: Records<T>>(field: &mut T, update: T, journal: &mut 
 )]
 pub trait Union {
     /// Drops from `update` all that would add nothing.
-    fn keep_new(&self, update: &mut Self);
+    fn keep_new(&self, update: &mut Self, indexes: &mut Indexes);
 
     fn absorb(&mut self, more: Self);
 }
@@ -197,7 +195,7 @@ impl<T: Hash + Eq, S: BuildHasher> Union for HashSet<T, S> {
         self.extend(more);
     }
 
-    fn keep_new(&self, update: &mut Self) {
+    fn keep_new(&self, update: &mut Self, _: &mut Indexes) {
         update.retain(|item| !self.contains(item));
     }
 }
@@ -207,7 +205,7 @@ impl<T: Ord> Union for BTreeSet<T> {
         self.extend(more);
     }
 
-    fn keep_new(&self, update: &mut Self) {
+    fn keep_new(&self, update: &mut Self, _: &mut Indexes) {
         update.retain(|item| !self.contains(item));
     }
 }
@@ -217,21 +215,19 @@ impl<T: Hash + Eq> Union for Vec<T> {
         self.extend(more);
     }
 
-    fn keep_new(&self, update: &mut Self) {
-        let is_new: Vec<bool> = if update.len() <= FEW {
-            let is_new = |(at, item)| !self.contains(item) && !update[..at].contains(item);
-            update.iter().enumerate().map(is_new).collect()
-        } else {
-            let mut seen: HashSet<&T> = self.iter().collect();
-            update.iter().map(|item| seen.insert(item)).collect()
-        };
-        let mut is_new = is_new.into_iter();
-        update.retain(|_| is_new.next() == Some(true));
+    fn keep_new(&self, update: &mut Self, indexes: &mut Indexes) {
+        let mut positions = indexes.place(self, update, |item| item).into_iter();
+        let mut end = self.len();
+        update.retain(|_| {
+            let is_new = positions.next() == Some(end);
+            end += usize::from(is_new);
+            is_new
+        });
     }
 }
 
 pub fn union<T: Union, J: Records<T>>(field: &mut T, mut update: T, journal: &mut J) -> Reduced {
-    field.keep_new(&mut update);
+    field.keep_new(&mut update, journal.indexes());
     journal.record(Op::Append, &update)?;
     field.absorb(update);
     Ok(())
@@ -270,6 +266,7 @@ macro_rules! map_by_entries {
             empty: impl Fn() -> Option<V>,
             reduce: impl Fn(&mut V, V, &mut J) -> Reduced,
         ) -> Reduced {
+            journal.indexes().open = None;
             for (key, value) in update {
                 let entry = self.entry(key);
                 // The map's own key, which may be spelled differently from an equal one.

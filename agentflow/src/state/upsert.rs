@@ -5,16 +5,11 @@
 use super::{
     AsKey, Key,
     fold::Problem,
+    index::Positions,
     journal::{Journal, Op, Records},
-    reducers::{FEW, Reduced},
+    reducers::Reduced,
 };
-use smallvec::SmallVec;
-use std::{
-    collections::{HashMap, HashSet},
-    hash::Hash,
-};
-
-type Positions = SmallVec<[usize; FEW]>;
+use std::{collections::HashSet, hash::Hash};
 
 #[diagnostic::on_unimplemented(
     message = "the reducer `upsert` does not fit a field of type `{Self}`",
@@ -46,7 +41,7 @@ pub fn upsert<L: List, K: Hash + Eq, J: Records<L>>(
     key: impl Fn(&L::Item) -> &K,
 ) -> Reduced {
     let list = field.items();
-    let positions = place(list, update.items(), key);
+    let positions = journal.indexes().place(list, update.items(), key);
     journal.positions(Op::Upsert, &positions);
     journal.operand(&update)?;
     for (position, item) in positions.into_iter().zip(update.items().drain(..)) {
@@ -56,32 +51,6 @@ pub fn upsert<L: List, K: Hash + Eq, J: Records<L>>(
         }
     }
     Ok(())
-}
-
-/// Where each item goes: onto the first with its key, or past the end.
-fn place<T, K: Hash + Eq>(list: &[T], items: &[T], key: impl Fn(&T) -> &K) -> Positions {
-    let mut places: HashMap<&K, Option<usize>> =
-        items.iter().map(|item| (key(item), None)).collect();
-    if items.len() <= FEW {
-        for (wanted, place) in &mut places {
-            *place = list.iter().position(|old| key(old) == *wanted);
-        }
-    } else {
-        for (position, old) in list.iter().enumerate() {
-            if let Some(place) = places.get_mut(key(old)) {
-                place.get_or_insert(position);
-            }
-        }
-    }
-    let mut end = list.len();
-    let mut past_the_end = || {
-        end += 1;
-        end - 1
-    };
-    let places = items
-        .iter()
-        .map(|item| *places.entry(key(item)).or_default().get_or_insert_with(&mut past_the_end));
-    places.collect()
 }
 
 /// The ids that `remove_FIELD` holds, for items whose keys are `K`.
@@ -144,6 +113,9 @@ pub fn remove_and_upsert<L: List, K: Hash + Eq, I: Id<K>, J: Records<L>>(
         let positions = I::find(&ids, list.iter().map(&key))?;
         Journal::positions(journal, Op::Remove, &positions);
         remove_at(list, &positions);
+        if let Some(field) = journal.indexes().open {
+            journal.indexes().forget(field);
+        }
     }
     items.map_or(Ok(()), |items| upsert(field, items, journal, key))
 }

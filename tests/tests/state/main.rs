@@ -1,4 +1,5 @@
 //! `#[derive(State)]`: updates, reducers and write sets.
 
+mod long_lists;
 mod reducers;
 mod updates;

@@ -57,7 +57,7 @@ fn field(cx: &Context, index: usize, field: &Field) -> TokenStream {
     };
     let gather = gather.map(|slots| quote_spanned!(span=> #private::gather(__updates, #slots);));
     let fold = if field.serde.is_custom() {
-        quote!(__fold.whole(#target, #take, |__v, __u| { let __j = &mut #private::Silent; #reduce }))
+        quote!(__fold.whole(#target, #take, |__v, __u| { let __j = &mut <#private::Silent as ::core::default::Default>::default(); #reduce }))
     } else {
         quote!(__fold.parts(#target, #take, |__v, __u, __j| #reduce))
     };

@@ -10,7 +10,7 @@ use crate::{
         scan::{self, Frame, Head},
     },
     state::{
-        FoldError,
+        FoldError, Indexes,
         fold::{FoldFailure, Problem},
         journal::{Journal, Op, Records},
     },
@@ -26,11 +26,19 @@ pub struct Effects {
     depth: usize,
     /// The depth from which changes are dropped, as the value there will be stored whole.
     muted_from: Option<usize>,
+    indexes: Indexes,
 }
 
 impl Effects {
     pub(crate) fn new<S: Durable>() -> Self {
-        Self { names: S::NAMES, bytes: Vec::new(), whole: Vec::new(), depth: 0, muted_from: None }
+        Self {
+            names: S::NAMES,
+            bytes: Vec::new(),
+            whole: Vec::new(),
+            depth: 0,
+            muted_from: None,
+            indexes: Indexes::default(),
+        }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -78,6 +86,10 @@ pub(super) fn write_field<S: Durable>(
 }
 
 impl Journal for Effects {
+    fn indexes(&mut self) -> &mut Indexes {
+        &mut self.indexes
+    }
+
     fn whole(&mut self, field: usize, by: usize) {
         if self.names[field].skipped {
             return;
