@@ -69,10 +69,12 @@ impl<D> Ctx<D> {
         value: &T,
     ) -> impl Future<Output = ()> + Send + use<'_, T, D> {
         let tap = self.task.tap().filter(|tap| tap.wanted.custom);
-        let report = tap.map(|tap| (tap, Report::Custom(self.task.origin(), shown(value))));
+        // Boxed, so that a call which nobody hears has next to nothing to build.
+        let send =
+            tap.map(|tap| Box::pin(tap.send(Report::Custom(self.task.origin(), shown(value)))));
         async move {
-            if let Some((tap, report)) = report {
-                tap.send(report).await;
+            if let Some(send) = send {
+                send.await;
             }
         }
     }

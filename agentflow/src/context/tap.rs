@@ -162,9 +162,12 @@ impl Tap {
         }
     }
 
-    /// The reader has taken one event.
-    pub fn make_room(&self) {
-        self.room.add_permits(1);
+    /// The reader has taken its `count`th event. Room is made half a buffer at a time, so that the
+    /// run is not woken for each.
+    pub fn make_room(&self, count: usize) {
+        if count.is_multiple_of(BUFFER / 2) {
+            self.room.add_permits(BUFFER / 2);
+        }
     }
 
     pub async fn send(&self, report: Report) {

@@ -14,9 +14,9 @@ pub struct Id(pub u128);
 impl Id {
     pub fn random() -> Self {
         // `RandomState` is keyed from the system's randomness, and anew at each call.
-        let half =
-            || u128::from(RandomState::new().hash_one((SystemTime::now(), std::process::id())));
-        Self(half() << 64 | half())
+        let (keys, seed) = (RandomState::new(), (SystemTime::now(), std::process::id()));
+        let half = |which: u8| u128::from(keys.hash_one((which, seed)));
+        Self(half(0) << 64 | half(1))
     }
 
     /// The id of something that belongs to `self`, told from its siblings by `parts`.

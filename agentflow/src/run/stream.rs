@@ -22,6 +22,7 @@ pub struct RunStream<S: State> {
     tap: Arc<Tap>,
     /// Its task only polls it. So a drop ends the run, and frees its thread, before it returns.
     run: Arc<Mutex<Option<BoxFuture<'static, ()>>>>,
+    taken: usize,
     ended: bool,
     _task: AbortOnDrop,
 }
@@ -50,7 +51,7 @@ impl<S: State> RunStream<S> {
         let task = tokio::spawn(poll_fn(move |waker| {
             lock(&polled).as_mut().map_or(Poll::Ready(()), |run| run.as_mut().poll(waker))
         }));
-        Self { events, tap, run, ended: false, _task: AbortOnDrop(task.abort_handle()) }
+        Self { events, tap, run, taken: 0, ended: false, _task: AbortOnDrop(task.abort_handle()) }
     }
 
     /// The next event, without the need to import `StreamExt`.
@@ -79,7 +80,8 @@ impl<S: State> Stream for RunStream<S> {
             return Poll::Ready(None);
         }
         let item = ready!(self.events.poll_recv(waker));
-        self.tap.make_room();
+        self.taken = self.taken.wrapping_add(1);
+        self.tap.make_room(self.taken);
         self.ended = matches!(item, None | Some(Err(_) | Ok(Event::Done(_) | Event::Paused(_))));
         Poll::Ready(item)
     }

@@ -52,7 +52,7 @@ struct Child<'a> {
 
 impl Child<'_> {
     async fn run<G: DurableGraph>(&self, graph: G, initial: G::State) -> Result<G::State, Error> {
-        if self.parent.path().len() == MAX_NESTING {
+        if self.parent.scope.as_ref().is_some_and(|scope| scope.path.len() == MAX_NESTING) {
             let message = format!("subgraphs nest at most {MAX_NESTING} deep");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
@@ -62,7 +62,7 @@ impl Child<'_> {
         // A child that began anew could take another path, and meet the old one's effects on it.
         if ledger.writer.is_none() && !self.parent.may_be_retried() {
             let board = Board::<G>::after(None, initial, &deps).map_err(blame)?;
-            return self.drive(board, deps, Volatile, 0).await;
+            return self.drive(board, deps, Volatile::default(), 0).await;
         }
         let mut keeper =
             Recorder::<G>::new(ledger.clone(), self.id, Owner::Subgraph { task: local.id });
