@@ -144,7 +144,7 @@ def main():
         case "threads-sqlite":
             on_sqlite(SIZE * THREAD_STEPS, lambda saver: threads(saver, ""))
         case "threads-postgres":
-            with ConnectionPool(os.environ["POSTGRES_URL"], kwargs={"autocommit": True}) as pool:
+            with ConnectionPool(os.environ["SERVER_URL"], kwargs={"autocommit": True}) as pool:
                 saver = PostgresSaver(pool)
                 saver.setup()
                 serve(SIZE * THREAD_STEPS, lambda folder: threads(saver, folder))

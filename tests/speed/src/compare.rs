@@ -27,6 +27,8 @@ const ROWS: &[(&str, u64, &str, &[&str])] = &[
     ("chat-sqlite", 1000, "step", &[LANGGRAPH, DELTA]),
     ("chat-sqlite", 10_000, "step", &[]),
     ("threads-sqlite", 1000, "step", &[DELTA]),
+    #[cfg(feature = "servers")]
+    ("threads-postgres", 100, "step", &[LANGGRAPH, DELTA]),
     ("open-memory", 10_000, "open", &[]),
     ("open-sqlite", 10_000, "open", &[DELTA]),
     ("spawn", 2, "run", &[]),

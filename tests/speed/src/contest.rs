@@ -42,11 +42,13 @@ struct Running {
 }
 
 impl Running {
-    fn start(contender: &Contender, workload: &str, size: u64) -> Self {
+    fn start(contender: &Contender, workload: &str, size: u64, url: Option<&str>) -> Self {
         let mut child = Command::new("sh")
             .args(["-c", &format!("ulimit -d {MEMORY_CAP_KIB}; exec \"$@\""), "sh"])
             .args(&contender.program)
             .args(["serve", contender.name, workload, &size.to_string()])
+            .env_remove("SERVER_URL")
+            .envs(url.map(|url| ("SERVER_URL", url)))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -85,7 +87,13 @@ impl Running {
 
 /// The figures of each contender on `workload`, at the size beside it.
 pub fn contest(workload: &str, entries: &[(&Contender, u64)]) -> Vec<Figures> {
-    let start = |&(contender, size): &(&Contender, u64)| Running::start(contender, workload, size);
+    #[cfg(feature = "servers")]
+    let server = crate::servers::start(workload);
+    #[cfg(not(feature = "servers"))]
+    let server: Option<((), String)> = None;
+    let url = server.as_ref().map(|(_, url)| url.as_str());
+    let start =
+        |&(contender, size): &(&Contender, u64)| Running::start(contender, workload, size, url);
     let mut all: Vec<_> = entries.iter().map(start).collect();
     for round in 0..ROUNDS {
         for running in all.iter_mut().filter(|it| round < FEWEST_ROUNDS || it.spent < PATIENCE) {

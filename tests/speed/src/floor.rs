@@ -34,6 +34,8 @@ pub async fn serve(workload: &str, size: u64) {
             let decode = || rmp_serde::from_slice::<Vec<String>>(black_box(&bytes)).unwrap();
             sample::serve(1, async || check_chat(&decode(), size)).await
         }
+        #[cfg(feature = "servers")]
+        "threads-postgres" => crate::servers::postgres_floor(size).await,
         _ => panic!("no workload is called {workload}"),
     }
 }

@@ -6,6 +6,8 @@ mod floor;
 mod graphs;
 mod ours;
 mod sample;
+#[cfg(feature = "servers")]
+mod servers;
 mod wide;
 
 use contest::Contender;

@@ -9,7 +9,7 @@ use agentflow::{
     checkpoint::{Checkpointer, Memory, Sqlite},
     graph::Graph,
 };
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, time::Duration};
 use tokio::task::JoinSet;
 
 pub async fn serve(workload: &str, size: u64) {
@@ -34,6 +34,8 @@ pub async fn serve(workload: &str, size: u64) {
             let folder = tempfile::tempdir().unwrap();
             open(sqlite(folder.path()).await, size).await
         }
+        #[cfg(feature = "servers")]
+        "threads-postgres" => crate::servers::serve(workload, size).await,
         _ => panic!("no workload is called {workload}"),
     }
 }
@@ -70,13 +72,17 @@ async fn talk(thread: Thread<Chat>, steps: u64) -> Thread<Chat> {
     thread
 }
 
+pub async fn talk_on(checkpointer: impl Checkpointer, id: &str, steps: u64) -> Thread<Chat> {
+    talk(Chat::new(steps).checkpointer(checkpointer).thread(id), steps).await
+}
+
 pub async fn chat(checkpointer: impl Checkpointer, steps: u64) -> Thread<Chat> {
-    talk(Chat::new(steps).checkpointer(checkpointer).thread("chat"), steps).await
+    talk_on(checkpointer, "chat", steps).await
 }
 
 /// Runs many short chats at once.
 pub async fn threads(checkpointer: impl Checkpointer, prefix: &str, count: u64) -> Duration {
-    let app = Chat::new(THREAD_STEPS).checkpointer(Arc::new(checkpointer));
+    let app = Chat::new(THREAD_STEPS).checkpointer(checkpointer);
     let chats = (0..count).map(|id| talk(app.thread(format!("{prefix}{id}")), THREAD_STEPS));
     timed(async { chats.collect::<JoinSet<_>>().join_all().await }).await
 }

@@ -1,5 +1,7 @@
 //! Many shapes of work, each at its usual size and at ten times that.
 
+#[cfg(feature = "large")]
+mod large;
 mod reducers;
 mod running;
 mod threads;
@@ -43,6 +45,24 @@ const ROWS: &[(&str, u64, &str)] = &[
     ("ask", 1000, "a task that asks and is answered, in a step of N, on SQLite"),
     ("once", 1000, "a task that calls `once`, in a step of N, on SQLite"),
     ("list", 10_000, "a thread, in listing all N, on SQLite"),
+    #[cfg(feature = "large")]
+    ("ring", 100, "a step in a graph of N nodes"),
+    #[cfg(feature = "servers")]
+    ("chat-postgres", 100, "a step of a chat of N, on Postgres"),
+    #[cfg(feature = "servers")]
+    ("threads-postgres", 10, "a step, with N threads at once, on Postgres"),
+    #[cfg(feature = "servers")]
+    ("chat-redis", 100, "a step of a chat of N, on Redis"),
+    #[cfg(feature = "servers")]
+    ("threads-redis", 10, "a step, with N threads at once, on Redis"),
+    #[cfg(feature = "servers")]
+    ("chat-files", 100, "a step of a chat of N, on a folder"),
+    #[cfg(feature = "servers")]
+    ("threads-files", 10, "a step, with N threads at once, on a folder"),
+    #[cfg(feature = "servers")]
+    ("chat-s3", 20, "a step of a chat of N, on S3"),
+    #[cfg(feature = "servers")]
+    ("threads-s3", 4, "a step, with N threads at once, on S3"),
 ];
 
 pub fn workloads() -> Vec<&'static str> {
@@ -63,6 +83,14 @@ pub fn report(chosen: &[&str]) {
 }
 
 pub async fn serve(workload: &str, size: u64) {
+    #[cfg(feature = "large")]
+    if workload == "ring" {
+        return large::serve(size).await;
+    }
+    #[cfg(feature = "servers")]
+    if workload.starts_with("chat-") || workload.starts_with("threads-") {
+        return crate::servers::serve(workload, size).await;
+    }
     let served = running::serve(workload, size).await
         || reducers::serve(workload, size).await
         || threads::serve(workload, size).await;
