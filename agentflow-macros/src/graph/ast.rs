@@ -72,6 +72,14 @@ pub struct Attributes {
     pub allow_endless: bool,
 }
 
+impl Attributes {
+    pub fn has_policy(&self) -> bool {
+        [&self.retry, &self.timeout, &self.concurrency, &self.on_error]
+            .iter()
+            .any(|it| it.is_some())
+    }
+}
+
 pub enum Target {
     Edge(Edge),
     End,

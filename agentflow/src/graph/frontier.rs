@@ -40,7 +40,6 @@ impl<const WORDS: usize> NodeSet for [u64; WORDS] {
 pub struct Frontier<G: Graph> {
     tasks: SmallVec<[G::Task; 4]>,
     live: G::Set,
-    in_order: bool,
 }
 
 impl<G: Graph> Default for Frontier<G> {
@@ -53,7 +52,7 @@ impl<G: Graph> Default for Frontier<G> {
 impl<G: Graph> Frontier<G> {
     #[inline]
     pub fn new() -> Self {
-        Self { tasks: SmallVec::new(), live: G::Set::EMPTY, in_order: true }
+        Self { tasks: SmallVec::new(), live: G::Set::EMPTY }
     }
 
     /// Adds a task, unless it is that of a plain node which is already live.
@@ -64,7 +63,6 @@ impl<G: Graph> Frontier<G> {
             return;
         }
         self.live.add(node.index());
-        self.in_order &= self.tasks.last().is_none_or(|last| G::node_of(last) <= node);
         self.tasks.push(task);
     }
 
@@ -80,9 +78,10 @@ impl<G: Graph> Frontier<G> {
     }
 
     /// Puts the tasks in fold order: nodes in the order of their rules, items in the order sent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn sort(&mut self) {
-        if !std::mem::replace(&mut self.in_order, true) {
+        let tasks = &*self.tasks;
+        if (1..tasks.len()).any(|at| G::node_of(&tasks[at - 1]) > G::node_of(&tasks[at])) {
             self.tasks.sort_by_key(G::node_of);
         }
     }

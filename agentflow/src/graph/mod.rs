@@ -62,12 +62,21 @@ pub trait Graph: Clone + Send + Sync + 'static {
     fn node_of(task: &Self::Task) -> Self::Node;
 
     /// Calls the node's function, once.
+    // With `state` next to `cx`, the optimizer copies the two as one, which stalls the processor.
     #[doc(hidden)]
     fn call(
-        task: &Self::Task,
         state: &Self::State,
+        task: &Self::Task,
         cx: &Ctx<Self::Deps>,
     ) -> impl Future<Output = Result<<Self::State as State>::Update, NodeError>> + Send;
+
+    /// Wraps the future of a node's tries. A graph that has no use for it boxes it, so that its
+    /// runs do not carry room for the timers.
+    #[doc(hidden)]
+    #[inline]
+    fn stow<F: Future + Send>(tries: F) -> impl Future<Output = F::Output> + Send {
+        tries
+    }
 
     /// Evaluates the rule of `from`, or of `START`.
     #[doc(hidden)]

@@ -22,6 +22,29 @@ pub struct Board<G: Graph> {
     pub frontier: Frontier<G>,
 }
 
+impl<G: Graph> Board<G> {
+    /// A board with nothing to run.
+    #[inline]
+    pub fn new(state: G::State) -> Self {
+        Self { state, frontier: Frontier::new() }
+    }
+
+    /// The board on which the rule of `from`, or of `START`, has chosen what runs.
+    pub fn after(from: Option<G::Node>, state: G::State, deps: &G::Deps) -> Result<Self, Error> {
+        let mut board = Self::new(state);
+        board.choose(from, deps)?;
+        Ok(board)
+    }
+
+    /// Lets that one rule choose what runs.
+    #[inline(always)]
+    pub fn choose(&mut self, from: Option<G::Node>, deps: &G::Deps) -> Result<(), Error> {
+        route(from, self, deps)?;
+        self.frontier.sort();
+        Ok(())
+    }
+}
+
 /// Only a graph with `#[spawn]` nodes pays for sharing its board.
 pub enum Frozen<G: Graph> {
     Own(Board<G>),
@@ -71,12 +94,14 @@ impl<G: Graph> Deref for Frozen<G> {
 }
 
 /// Evaluates one rule: that of `from`, or of `START`.
+// Generic, so that the loop has an instance to itself, which is then inlined.
 #[inline(always)]
 pub fn route<G: Graph>(
-    from: Option<G::Node>,
+    from: impl Into<Option<G::Node>>,
     Board { state, frontier }: &mut Board<G>,
     deps: &G::Deps,
 ) -> Result<(), Error> {
+    let from = from.into();
     catch_unwind(AssertUnwindSafe(|| G::route(from, state, deps, frontier))).map_err(|panic| {
         match from {
             Some(node) => Error::panicked("its rule", &*panic).in_node(node.name()),

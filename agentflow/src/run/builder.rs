@@ -1,5 +1,5 @@
 use super::{
-    Board, Event, Halt, InMemory, Keeper, Machine, Outcome, RunStream, StreamMode, Watch,
+    Board, Event, Frozen, Halt, InMemory, Keeper, Machine, Outcome, RunStream, StreamMode, Watch,
     poll::{poll_contained, polling},
 };
 use crate::{
@@ -17,15 +17,21 @@ pub trait Launch<G: Graph>: Send + 'static {
     #[doc(hidden)]
     type Keeper: Keeper<G>;
 
+    /// What it takes to begin. In memory that is only the state, which is cheap to pass around.
     #[doc(hidden)]
-    fn open(
-        self,
-        deps: &G::Deps,
-    ) -> impl Future<Output = Result<Opened<G, Self::Keeper>, Error>> + Send;
+    type Loaded: Send;
+
+    #[doc(hidden)]
+    fn load(self, deps: &G::Deps) -> impl Future<Output = Result<Self::Loaded, Error>> + Send;
+
+    #[doc(hidden)]
+    fn open(loaded: Self::Loaded) -> Opened<G, Self::Keeper>;
 
     #[doc(hidden)]
     fn close(
-        machine: Machine<G, Self::Keeper, Event<G::State>>,
+        board: Frozen<G>,
+        keeper: Self::Keeper,
+        step: u64,
         halt: Result<Halt, Error>,
     ) -> impl Future<Output = Result<Self::Output, Error>> + Send;
 
@@ -105,9 +111,9 @@ impl<G: Graph, L: Launch<G>> Run<G, L> {
     /// The run goes on in a tokio task, a few events ahead of the reader at most.
     pub async fn stream(self, mode: StreamMode<G::State>) -> Result<RunStream<G::State>, Error> {
         let Self { launch, settings } = self;
-        let opened = launch.open(&settings.deps).await?;
+        let loaded = launch.load(&settings.deps).await?;
         Ok(RunStream::spawn(mode, |tap, watch| async move {
-            settings.finish::<L>(opened, Some((tap, Box::new(watch)))).await.map(L::outcome)
+            settings.finish::<L>(loaded, Some((tap, Box::new(watch)))).await.map(L::outcome)
         }))
     }
 }
@@ -117,10 +123,11 @@ impl<G: Graph> Settings<G> {
     #[inline(always)]
     fn finish<L: Launch<G>>(
         self,
-        Opened { board, keeper, mut scope, step, visit }: Opened<G, L::Keeper>,
+        loaded: L::Loaded,
         watcher: Option<Watcher<G::State>>,
     ) -> impl Future<Output = Result<L::Output, Error>> {
         let Self { deps, limits, timeout, stop, breakpoints } = self;
+        let Opened { board, keeper, mut scope, step, visit } = L::open(loaded);
         let (tap, watch) = watcher.unzip();
         if tap.is_some() || stop.is_some() {
             let scope = scope.get_or_insert_default();
@@ -150,7 +157,7 @@ impl<G: Graph> Settings<G> {
                 }
             };
             let halt = halt.flatten().map_err(|error| error.at_step(machine.cx.task.step));
-            L::close(machine, halt).await
+            L::close(machine.board, machine.keeper, machine.cx.task.step, halt).await
         }
     }
 }
@@ -164,8 +171,8 @@ impl<G: Graph, L: Launch<G>> IntoFuture for Run<G, L> {
         // With its room taken first, the future is made in place and not copied there.
         let room = Box::new_uninit();
         let run = Box::write(room, async move {
-            let opened = self.launch.open(&self.settings.deps).await?;
-            self.settings.finish::<L>(opened, None).await
+            let loaded = self.launch.load(&self.settings.deps).await?;
+            self.settings.finish::<L>(loaded, None).await
         });
         Box::into_pin(run as Box<dyn Future<Output = Self::Output> + Send>)
     }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 /// What differs between a run in memory and one on a thread. The loop is the same for both.
 pub trait Keeper<G: Graph>: Send + Sync + 'static {
-    /// Whether steps are stored. If not, the loop skips every method but `fold`.
+    /// Whether steps are stored. If not, the loop begins at `START`, and skips every method but
+    /// `fold`.
     const STORES: bool;
 
     /// The place in the stored frontier of the task at `index`.

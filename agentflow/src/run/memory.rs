@@ -1,11 +1,9 @@
 //! A run that stores nothing.
 
-use super::{
-    Board, Event, Halt, Keeper, Launch, Machine, Opened, Outcome, Run, Update, fold_with, route,
-};
+use super::{Board, Frozen, Halt, Keeper, Launch, Opened, Outcome, Run, Update, fold_with};
 use crate::{
     error::{Error, ErrorKind},
-    graph::{Frontier, Graph},
+    graph::Graph,
     state::{State, fold::Written, journal::Silent},
 };
 use std::future::ready;
@@ -35,44 +33,32 @@ impl<G: Graph> Keeper<G> for Volatile {
     }
 }
 
-impl<G: Graph> Board<G> {
-    /// The board on which the rule of `from`, or of `START`, has chosen what runs.
-    #[inline(always)]
-    pub fn after(from: Option<G::Node>, state: G::State, deps: &G::Deps) -> Result<Self, Error> {
-        let mut board = Self { state, frontier: Frontier::new() };
-        route(from, &mut board, deps)?;
-        board.frontier.sort();
-        Ok(board)
-    }
-}
-
 impl<G: Graph> Launch<G> for InMemory<G> {
     type Output = G::State;
     type Keeper = Volatile;
+    type Loaded = G::State;
 
     #[inline]
-    fn open(
-        self,
-        deps: &G::Deps,
-    ) -> impl Future<Output = Result<Opened<G, Volatile>, Error>> + Send {
-        let board = Board::after(None, self.0, deps).map_err(|error| error.at_step(0));
-        ready(board.map(|board| Opened {
-            board,
-            keeper: Volatile::default(),
-            scope: None,
-            step: 0,
-            visit: 0,
-        }))
+    fn load(self, _: &G::Deps) -> impl Future<Output = Result<G::State, Error>> + Send {
+        ready(Ok(self.0))
+    }
+
+    #[inline]
+    fn open(state: G::State) -> Opened<G, Volatile> {
+        let (board, keeper) = (Board::new(state), Volatile::default());
+        Opened { board, keeper, scope: None, step: 0, visit: 0 }
     }
 
     #[inline]
     fn close(
-        machine: Machine<G, Volatile, Event<G::State>>,
+        board: Frozen<G>,
+        _: Volatile,
+        step: u64,
         halt: Result<Halt, Error>,
     ) -> impl Future<Output = Result<G::State, Error>> + Send {
         ready(match halt {
-            Ok(Halt::Done) => Ok(machine.board.into_state()),
-            Ok(halt) => Err(unfinished(&halt).at_step(machine.cx.task.step)),
+            Ok(Halt::Done) => Ok(board.into_state()),
+            Ok(halt) => Err(unfinished(&halt).at_step(step)),
             Err(error) => Err(error),
         })
     }

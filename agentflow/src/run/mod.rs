@@ -13,7 +13,7 @@ mod superstep;
 mod task;
 mod watch;
 
-pub(crate) use board::{Board, Update, fold_with, route};
+pub(crate) use board::{Board, Frozen, Update, fold_with};
 pub use builder::Run;
 pub(crate) use builder::{Launch, Opened};
 pub use event::{Event, StreamMode};

@@ -63,7 +63,10 @@ impl<G: Graph, K: Keeper<G>, E> Machine<G, K, E> {
     pub(super) async fn run_tasks(&mut self) {
         for index in 0..self.board.frontier.tasks().len() {
             // Nodes that never wait would otherwise keep timers and other tasks from their turn.
-            polling(spend_budget).await;
+            // Asking at every other task is often enough.
+            if (self.cx.task.step + index as u64) % 2 == 1 {
+                polling(spend_budget).await;
+            }
             let task = &self.board.frontier.tasks()[index];
             let node = G::node_of(task);
             if const { G::TOPOLOGY.has_joins() } && !self.ready.has(node.index()) {

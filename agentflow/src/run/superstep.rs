@@ -61,6 +61,10 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
 
     /// Takes steps until the run ends. After an error the board may be half folded.
     pub async fn drive(&mut self) -> Result<Halt, Error> {
+        // A stored run comes with its frontier.
+        if !K::STORES {
+            self.board.thaw().choose(None, self.cx.deps())?;
+        }
         while !self.board.frontier.tasks().is_empty() {
             if let Some(stop) = self.cx.task.stop()
                 && polling(|waker| Poll::Ready(stop.has_come(waker))).await
@@ -111,7 +115,7 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
         board.frontier.remove(&self.ready);
         let mut ran = self.ready;
         while let Some(node) = ran.pop() {
-            route(Some(G::Node::ALL[node]), board, self.cx.deps())?;
+            route::<G>(G::Node::ALL[node], board, self.cx.deps())?;
         }
         board.frontier.sort();
         Ok(())

@@ -128,7 +128,7 @@ pub fn perform<G: Graph, K: Keeper<G>>(
     if has_extras || cx.task.is_watched() {
         Performing::Attended { work: attend::<G, K>(board, cx) }
     } else {
-        Performing::Plain { call: Call::new(G::call(task, &board.state, cx), &cx.task, K::STORES) }
+        Performing::Plain { call: Call::new(G::call(&board.state, task, cx), &cx.task, K::STORES) }
     }
 }
 
@@ -164,9 +164,9 @@ async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Ti
         Box::pin(cx.task.report(Phase::Started)).await;
     }
     let (mut ended, took) = if const { G::TOPOLOGY.has_policies() } && info::<G>(task).has_policy {
-        Call::new(tries::<G>(task, state, cx), &cx.task, K::STORES).await
+        Call::new(G::stow(tries::<G>(task, state, cx)), &cx.task, K::STORES).await
     } else {
-        Call::new(G::call(task, state, cx), &cx.task, K::STORES).await
+        Call::new(G::call(state, task, cx), &cx.task, K::STORES).await
     };
     if K::STORES
         && info::<G>(task).memo
@@ -198,7 +198,7 @@ async fn tries<G: Graph>(
     cx.task.expect_retries(retry.is_some());
     loop {
         let result = {
-            let call = pin!(G::call(task, state, cx));
+            let call = pin!(G::call(state, task, cx));
             match timeout {
                 None => call.await,
                 Some(limit) => (Tap::within(cx.task.tap(), limit, call).await)

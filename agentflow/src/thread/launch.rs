@@ -12,7 +12,7 @@ use crate::{
     error::{Error, ErrorKind},
     graph::{DurableGraph, Graph, Node},
     log::{Blob, Cause, Id, Log, Note, Notes, Time, Wait, WaitsOn},
-    run::{Board, Event, Halt, Launch, Machine, Opened, Outcome, Pause, PauseReason, Update},
+    run::{Board, Frozen, Halt, Launch, Opened, Outcome, Pause, PauseReason, Update},
 };
 use std::{collections::HashMap, sync::Arc};
 
@@ -36,8 +36,9 @@ pub(super) enum Action<G: Graph> {
 impl<G: DurableGraph> Launch<G> for OnThread<G> {
     type Output = Outcome<G::State>;
     type Keeper = Recorder<G>;
+    type Loaded = Opened<G, Recorder<G>>;
 
-    async fn open(self, deps: &G::Deps) -> Result<Opened<G, Recorder<G>>, Error> {
+    async fn load(self, deps: &G::Deps) -> Result<Self::Loaded, Error> {
         let begin = |session: Arc<Session>, trail| async move {
             let mut keeper = Recorder::of(session);
             keeper.once_stopped = self.once_stopped;
@@ -63,11 +64,16 @@ impl<G: DurableGraph> Launch<G> for OnThread<G> {
         Session::open(&self.log, G::TOPOLOGY.name, begin).await
     }
 
+    fn open(loaded: Self::Loaded) -> Self::Loaded {
+        loaded
+    }
+
     async fn close(
-        machine: Machine<G, Recorder<G>, Event<G::State>>,
+        board: Frozen<G>,
+        keeper: Recorder<G>,
+        _: u64,
         halt: Result<Halt, Error>,
     ) -> Result<Self::Output, Error> {
-        let Machine { board, keeper, .. } = machine;
         let mut paused = match halt {
             Ok(Halt::Done) => Ok(None),
             Ok(halt) => pause(&keeper, &board, halt).await.map(Some),

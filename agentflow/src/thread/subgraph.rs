@@ -61,8 +61,7 @@ impl Child<'_> {
         let blame = |error: Error| error.at_step(0).in_subgraph(self.key);
         // A child that began anew could take another path, and meet the old one's effects on it.
         if ledger.writer.is_none() && !self.parent.may_be_retried() {
-            let board = Board::<G>::after(None, initial, &deps).map_err(blame)?;
-            return self.drive(board, deps, Volatile::default(), 0).await;
+            return self.drive(Board::<G>::new(initial), deps, Volatile::default(), 0).await;
         }
         let mut keeper =
             Recorder::<G>::new(ledger.clone(), self.id, Owner::Subgraph { task: local.id });

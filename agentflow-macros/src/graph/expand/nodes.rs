@@ -18,7 +18,16 @@ pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
     let callers = sound().map(|(index, node)| caller(cx, index, node));
     let recoverers = sound().filter_map(|(index, node)| recoverer(cx, index, node));
     let (call, policy, recover) = (call(cx), policy(cx), recover(cx));
-    (quote!(#(#callers)* #(#recoverers)*), quote!(#call #policy #recover))
+    let stow = cx.nodes().all(|(_, node)| !node.attributes.has_policy()).then(|| {
+        quote_spanned! {Span::mixed_site()=>
+            fn stow<__F: ::core::future::Future + ::core::marker::Send>(
+                tries: __F,
+            ) -> impl ::core::future::Future<Output = __F::Output> + ::core::marker::Send {
+                ::std::boxed::Box::pin(tries)
+            }
+        }
+    });
+    (quote!(#(#callers)* #(#recoverers)*), quote!(#call #stow #policy #recover))
 }
 
 pub fn caller_name(node: usize) -> Ident {
@@ -90,7 +99,7 @@ fn call(cx: &Context) -> TokenStream {
     let Context { library, support, task_enum, state, deps, .. } = cx;
     let span = Span::mixed_site();
     let signature = quote_spanned! {span=>
-        (task: &#task_enum, state: &#state, cx: &#library::Ctx<#deps>) -> #support::Widened<#state>
+        (state: &#state, task: &#task_enum, cx: &#library::Ctx<#deps>) -> #support::Widened<#state>
     };
     let arms = cx.nodes().map(|(index, node)| {
         let (pattern, caller, item) =
@@ -114,7 +123,7 @@ fn call(cx: &Context) -> TokenStream {
                     match *task { #(#arms,)* _ => ::core::unreachable!() }
                 }
             });
-            quote_spanned!(span=> #(#task_enum::#variants { .. })|* => #part(task, state, cx).await)
+            quote_spanned!(span=> #(#task_enum::#variants { .. })|* => #part(state, task, cx).await)
         });
         arms = calls.collect();
     }

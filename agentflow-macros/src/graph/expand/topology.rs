@@ -41,9 +41,7 @@ fn node_info(cx: &Context, index: usize, feeders: Option<TokenStream>) -> TokenS
         Meta::NameValue(doc) => Some(&doc.value),
         Meta::Path(_) | Meta::List(_) => None,
     });
-    let policies =
-        [&attributes.retry, &attributes.timeout, &attributes.concurrency, &attributes.on_error];
-    let has_policy = policies.iter().any(|policy| policy.is_some());
+    let has_policy = attributes.has_policy();
     let children = children(cx, index);
     quote! {
         #library::graph::NodeInfo {

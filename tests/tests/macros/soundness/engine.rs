@@ -117,7 +117,7 @@ impl Graph for Universal {
         task.0
     }
 
-    async fn call(&(slot, item): &Self::Task, log: &Log, cx: &Ctx<Embedding>) -> Result<LogUpdate> {
+    async fn call(log: &Log, &(slot, item): &Self::Task, cx: &Ctx<Embedding>) -> Result<LogUpdate> {
         let task = (slot.0 / PER_NODE, item);
         // Tasks finish in an order that has nothing to do with the fold's.
         for _ in 0..super::plan::toss(slot.0 as u64, item ^ cx.deps().seed, 3) {
