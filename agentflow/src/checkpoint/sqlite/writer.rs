@@ -105,7 +105,7 @@ impl Writer {
     }
 
     fn drain(&self) {
-        let mut idle_since = Instant::now();
+        let (mut idle_since, mut setting) = (Instant::now(), None);
         loop {
             let mut queue = lock(&self.queue);
             if queue.jobs.is_empty() {
@@ -119,7 +119,7 @@ impl Writer {
             }
             let batch = std::mem::take(&mut queue.jobs);
             drop(queue);
-            commit(&self.connection(), batch);
+            commit(&self.connection(), &mut setting, batch);
             idle_since = Instant::now();
         }
     }
@@ -146,12 +146,24 @@ impl Drop for Drain {
     }
 }
 
-fn commit(connection: &Connection, mut batch: Vec<Box<dyn Job>>) {
+/// Sets how commits are synced, unless `setting` says that the connection has it so already.
+fn set_durability(
+    connection: &Connection,
+    setting: &mut Option<Durability>,
+    wanted: Durability,
+) -> Result<(), StorageError> {
+    if setting.take() != Some(wanted) {
+        let synchronous = if wanted == Durability::Unsynced { "NORMAL" } else { "FULL" };
+        connection.pragma_update(None, "synchronous", synchronous).map_err(Failure::from)?;
+    }
+    *setting = Some(wanted);
+    Ok(())
+}
+
+fn commit(connection: &Connection, setting: &mut Option<Durability>, mut batch: Vec<Box<dyn Job>>) {
     let unsynced = batch.iter().all(|job| job.durability() == Durability::Unsynced);
-    let synchronous = if unsynced { "NORMAL" } else { "FULL" };
-    let began = connection
-        .pragma_update(None, "synchronous", synchronous)
-        .map_err(|error| Failure::from(error).into())
+    let wanted = if unsynced { Durability::Unsynced } else { Durability::Synced };
+    let began = set_durability(connection, setting, wanted)
         .and_then(|()| execute(connection, "BEGIN IMMEDIATE"));
     let committed = began.clone().and_then(|()| {
         batch.iter_mut().try_for_each(|job| job.run(connection))?;
@@ -163,8 +175,8 @@ fn commit(connection: &Connection, mut batch: Vec<Box<dyn Job>>) {
     if committed.is_err() && began.is_ok() && batch.len() > 1 {
         // Halve the batch until the write that fails is alone.
         let later = batch.split_off(batch.len() / 2);
-        commit(connection, batch);
-        return commit(connection, later);
+        commit(connection, setting, batch);
+        return commit(connection, setting, later);
     }
     for job in batch {
         job.finish(committed.clone());
