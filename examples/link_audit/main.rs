@@ -11,7 +11,11 @@ use agentflow::{NodeName, RunStream, Snapshot, Thread, checkpoint::Sqlite, prelu
 use audit::{Audit, Auditor, AuditorNode};
 use check::Folder;
 use clap::Parser;
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+    process::ExitCode,
+};
 
 /// Checks the relative links and anchors of the Markdown files in a folder.
 ///
@@ -79,12 +83,20 @@ fn goes_on(status: Status, next: &[NodeName], approve: bool) -> bool {
     }
 }
 
-fn database(given: Option<PathBuf>, root: &std::path::Path) -> Result<PathBuf> {
+fn database(given: Option<PathBuf>, root: &Path) -> Result<PathBuf> {
     let default = || dirs::cache_dir().map(|cache| cache.join("agentflow").join("link_audit.db"));
     let file =
         std::path::absolute(given.or_else(default).ok_or("name a checkpoint file with --db")?)?;
-    let real = file.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    if real.is_some_and(|real| real.starts_with(root)) {
+    // Part by part, since the end of the path may not exist yet.
+    let file = file.components().fold(PathBuf::new(), |mut real, part| {
+        if part == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+        real.canonicalize().unwrap_or(real)
+    });
+    if file.starts_with(root) {
         return Err(format!(
             "{} is inside the folder; name another file with --db",
             file.display()
