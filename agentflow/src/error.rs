@@ -257,6 +257,13 @@ impl NodeError {
         self.0.0.permanent
     }
 
+    /// Whether `#[on_error]` may have it. A handler must not paper over a bug, a bad deploy or a
+    /// failing back end: the step would commit, and a paused subgraph would be gone.
+    pub(crate) fn is_recoverable(&self) -> bool {
+        use ErrorKind::*;
+        !matches!(self.0.kind(), Panic | Incompatible | Corrupt | Storage | Lost)
+    }
+
     /// Whether the node ran past its `#[timeout]`.
     pub fn is_timeout(&self) -> bool {
         self.0.kind() == ErrorKind::Timeout

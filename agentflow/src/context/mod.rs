@@ -1,6 +1,7 @@
 //! What a node is given beside the state: its deps, its place in the run, and ways to wait.
 
 mod effects;
+mod observer;
 mod question;
 mod scope;
 mod stop;
@@ -9,6 +10,7 @@ mod task;
 mod test;
 mod waits;
 
+pub(crate) use observer::{Observer, Part};
 pub use question::Question;
 pub(crate) use scope::{Limits, Scope};
 pub(crate) use stop::Stop;
@@ -39,7 +41,7 @@ impl<D> Ctx<D> {
 
     /// The thread's id, or `None` in memory.
     pub fn thread_id(&self) -> Option<&str> {
-        Some(&self.task.scope.as_ref()?.ledger.as_ref()?.writer.as_ref()?.log.thread)
+        self.task.scope.as_ref()?.thread()
     }
 
     /// This step's number. The first input is step 0, and a thread counts on from run to run.

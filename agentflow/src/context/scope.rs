@@ -1,4 +1,4 @@
-use super::{Stop, Tap, test::Script};
+use super::{Observer, Stop, Tap, test::Script};
 use crate::log::{Id, Ledger, Segment};
 use std::sync::Arc;
 
@@ -14,7 +14,14 @@ pub struct Scope {
     pub may_be_retried: bool,
     pub tap: Option<Arc<Tap>>,
     pub stop: Option<Arc<Stop>>,
+    pub observer: Option<Arc<Observer>>,
     pub script: Option<Arc<Script>>,
+}
+
+impl Scope {
+    pub fn thread(&self) -> Option<&str> {
+        Some(&self.ledger.as_ref()?.writer.as_ref()?.log.thread)
+    }
 }
 
 /// A run's limits, which each of its subgraphs has anew.

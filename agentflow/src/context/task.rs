@@ -1,6 +1,6 @@
 //! One task's place in its run, and what it has asked for so far.
 
-use super::{Limits, NodeName, Origin, Phase, Report, Scope, Stop, Tap};
+use super::{Limits, NodeName, Observer, Origin, Phase, Report, Scope, Stop, Tap};
 use crate::log::{AskedAgain, Id, Ledger, Parked, Segment, Time, Wait, WaitsOn, lock};
 use std::{
     collections::{HashMap, HashSet},
@@ -146,6 +146,11 @@ impl Task {
     #[inline]
     pub fn stop(&self) -> Option<&Stop> {
         self.scope.as_ref()?.stop.as_deref()
+    }
+
+    #[inline]
+    pub fn observer(&self) -> Option<&Observer> {
+        self.scope.as_ref().filter(|_| cfg!(feature = "telemetry"))?.observer.as_deref()
     }
 
     pub fn path(&self) -> Vec<Segment> {

@@ -3,7 +3,7 @@ use super::{
     poll::{poll_contained, polling},
 };
 use crate::{
-    context::{Ctx, Limits, Scope, Stop, Tap, Task},
+    context::{Ctx, Limits, Observer, Scope, Stop, Tap, Task},
     error::{Error, ErrorKind},
     graph::{Graph, Node, NodeSet},
 };
@@ -112,8 +112,10 @@ impl<G: Graph, L: Launch<G>> Run<G, L> {
     pub async fn stream(self, mode: StreamMode<G::State>) -> Result<RunStream<G::State>, Error> {
         let Self { launch, settings } = self;
         let loaded = launch.load(&settings.deps).await?;
-        Ok(RunStream::spawn(mode, |tap, watch| async move {
-            settings.finish::<L>(loaded, Some((tap, Box::new(watch)))).await.map(L::outcome)
+        Ok(RunStream::spawn(mode, |tap, watch| {
+            // Begun here and not in the stream's task, so that its span lies in the caller's.
+            let run = settings.finish::<L>(loaded, Some((tap, Box::new(watch))));
+            async move { run.await.map(L::outcome) }
         }))
     }
 }
@@ -129,9 +131,11 @@ impl<G: Graph> Settings<G> {
         let Self { deps, limits, timeout, stop, breakpoints } = self;
         let Opened { board, keeper, mut scope, step, visit } = L::open(loaded);
         let (tap, watch) = watcher.unzip();
-        if tap.is_some() || stop.is_some() {
+        let observer =
+            Observer::of_run(G::TOPOLOGY.name, scope.as_ref().and_then(|it| it.thread()));
+        if tap.is_some() || stop.is_some() || observer.is_some() {
             let scope = scope.get_or_insert_default();
-            (scope.tap, scope.stop) = (tap.clone(), stop.clone());
+            (scope.tap, scope.stop, scope.observer) = (tap.clone(), stop.clone(), observer);
         }
         let cx = Ctx { deps, task: Task::new(scope.map(Arc::from), limits, step, visit) };
         let mut machine = Machine::new(board, cx, keeper);
@@ -157,6 +161,7 @@ impl<G: Graph> Settings<G> {
                 }
             };
             let halt = halt.flatten().map_err(|error| error.at_step(machine.cx.task.step));
+            machine.report_end(&halt);
             L::close(machine.board, machine.keeper, machine.cx.task.step, halt).await
         }
     }

@@ -7,12 +7,12 @@ use super::{
     step::Results,
 };
 use crate::{
-    context::Ctx,
+    context::{Ctx, Part},
     error::{Error, ErrorKind},
     graph::{Graph, Node, NodeSet},
     log::{Parked, Wait, WaitsOn},
 };
-use std::task::Poll;
+use std::{pin::pin, task::Poll};
 
 /// Why the loop ended, short of an error.
 pub enum Halt {
@@ -81,6 +81,7 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
                 return Err(cannot_step(&self.board, &self.ready, self.cx.task.limits.steps));
             }
             self.cx.task.steps_left -= 1;
+            self.cx.task.observer().inspect(|observer| observer.begin_step(self.cx.task.step));
 
             self.run_tasks().await;
             if !self.results.failures.is_empty() {
@@ -97,14 +98,36 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
             }
             self.fold_and_route()?;
             if K::STORES {
-                self.keeper.commit(&self.board).await?;
+                self.commit().await?;
             }
+            self.cx.task.observer().inspect(|observer| observer.end_step());
             self.cx.task.visit = self.cx.task.step;
             if let Some(watch) = &mut self.watch {
                 watch.publish(&self.board.state, &self.cx.task).await;
             }
         }
         Ok(Halt::Done)
+    }
+
+    /// Tells the observer, if there is one, how the run ended.
+    #[inline]
+    pub fn report_end(&self, halt: &Result<Halt, Error>) {
+        if let Some(observer) = self.cx.task.observer() {
+            observer.end(halt.as_ref().map_err(Error::kind).map(|halt| match halt {
+                Halt::Done => "done",
+                halt if halt.is_stop() => "stopped",
+                _ => "paused",
+            }));
+        }
+    }
+
+    async fn commit(&mut self) -> Result<(), Error> {
+        let part = self.cx.task.observer().map(|observer| observer.commit());
+        let committed = Part::around(part.as_ref(), pin!(self.keeper.commit(&self.board))).await;
+        if let Some(part) = part {
+            part.end(committed.as_ref().map(|()| "done").map_err(Error::kind));
+        }
+        committed
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::{Board, Keeper, Update, board::Frozen, poll::poll_contained};
 use crate::{
-    context::{Ctx, Phase, Tap, Task},
+    context::{Ctx, Part, Phase, Tap, Task},
     error::{Error, ErrorKind, NodeError},
     graph::{Graph, Node, NodeInfo, Policy},
     log::Parked,
@@ -125,14 +125,14 @@ pub fn perform<G: Graph, K: Keeper<G>>(
     let NodeInfo { has_policy, spawn, memo, .. } = *info::<G>(task);
     let has_extras = const { G::TOPOLOGY.has_policies() || G::TOPOLOGY.has_spawns() || K::STORES }
         && (has_policy || spawn || memo);
-    if has_extras || cx.task.is_watched() {
+    if has_extras || cx.task.is_watched() || cx.task.observer().is_some() {
         Performing::Attended { work: attend::<G, K>(board, cx) }
     } else {
         Performing::Plain { call: Call::new(G::call(&board.state, task, cx), &cx.task, K::STORES) }
     }
 }
 
-/// The same, with all that the node's attributes and the run's stream ask for.
+/// The same, with all that the node's attributes, the run's stream and its observer ask for.
 async fn attend<G: Graph, K: Keeper<G>>(board: &Frozen<G>, cx: &Ctx<G::Deps>) -> Timed<G> {
     match board {
         Frozen::Shared(board) if info::<G>(&board.frontier.tasks()[cx.task.index]).spawn => {
@@ -163,10 +163,13 @@ async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Ti
     if cx.task.is_watched() {
         Box::pin(cx.task.report(Phase::Started)).await;
     }
+    let part = cx.task.observer().map(|observer| observer.task(cx.task.node, cx.task.index));
     let (mut ended, took) = if const { G::TOPOLOGY.has_policies() } && info::<G>(task).has_policy {
-        Call::new(G::stow(tries::<G>(task, state, cx)), &cx.task, K::STORES).await
+        let tries = Call::new(G::stow(tries::<G>(task, state, cx)), &cx.task, K::STORES);
+        Part::around(part.as_ref(), pin!(tries)).await
     } else {
-        Call::new(G::call(state, task, cx), &cx.task, K::STORES).await
+        Part::around(part.as_ref(), pin!(Call::new(G::call(state, task, cx), &cx.task, K::STORES)))
+            .await
     };
     if K::STORES
         && info::<G>(task).memo
@@ -176,6 +179,13 @@ async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Ti
         if let Err(error) = memoized.and(Box::pin(cx.task.local().ledger.flush()).await) {
             ended = Ended::Failed(error);
         }
+    }
+    if let Some(part) = part {
+        part.end(match &ended {
+            Ended::Done(_) => Ok("done"),
+            Ended::Parked(_) => Ok("paused"),
+            Ended::Failed(error) => Err(error.kind()),
+        });
     }
     if cx.task.is_watched() {
         let phase = match &ended {
@@ -211,8 +221,13 @@ async fn tries<G: Graph>(
         };
         let attempt = cx.attempt();
         let Some(delay) = retry.delay(attempt, &error) else {
-            return G::recover(task, state, error);
+            return if error.is_recoverable() {
+                G::recover(task, state, error)
+            } else {
+                Err(error)
+            };
         };
+        cx.task.observer().inspect(|observer| observer.retry(cx.task.node, attempt));
         if cx.task.is_watched() {
             Box::pin(cx.task.report(Phase::Retrying { attempt, error: error.to_string() })).await;
         }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     checkpoint::Status,
-    context::{Ctx, Report, Scope, Task, check_key, shown},
+    context::{Ctx, Observer, Report, Scope, Task, check_key, shown},
     error::{Error, ErrorKind},
     graph::DurableGraph,
     log::{Cause, Id, Segment, Wait, WaitsOn},
@@ -102,11 +102,13 @@ impl Child<'_> {
             task: parent.index,
             key: self.key.to_owned(),
         });
+        scope.observer = Observer::of_run(G::TOPOLOGY.name, scope.thread());
         let watch = watch(&scope);
         let task = Task::new(Some(Arc::new(scope)), parent.limits, step, step);
         let mut machine = Machine::new(board, Ctx { deps, task }, keeper);
         machine.watch = watch;
         let halt = machine.drive().await;
+        machine.report_end(&halt);
         match halt.map_err(|error| error.at_step(machine.cx.task.step).in_subgraph(self.key))? {
             Halt::Done => return Ok(machine.board.into_state()),
             Halt::Waiting(parked) => {

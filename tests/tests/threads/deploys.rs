@@ -252,3 +252,19 @@ async fn verify_lists_a_thread_on_which_migrate_panics() {
     assert_eq!(stranded.iter().map(|it| &it.thread).collect::<Vec<_>>(), ["seven"]);
     refused(new.thread("seven").snapshot().await, ErrorKind::Panic, "topics are numbers");
 }
+
+fn shrug(_: NodeError) -> Result<Sees> {
+    saw("shrugged")
+}
+
+graph! { Handling<Job, Probe> { START -> run; #[on_error(shrug)] run = run_careless -> END; } }
+
+#[tokio::test]
+async fn a_handler_cannot_drop_a_child_that_a_deploy_stranded() {
+    let memory = Memory::new();
+    let old = OldParent::new(Probe::default()).checkpointer(memory.clone()).thread("t");
+    let pause = paused(old.run(Job::update()).await);
+    let new = Handling::new(Probe::default()).checkpointer(memory).thread("t");
+    refused(new.resume().await, ErrorKind::Incompatible, "the node `review`");
+    assert_eq!(done(old.answer(&pause.questions[0].id, true).await).seen, ["true", "sibling"]);
+}
