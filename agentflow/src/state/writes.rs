@@ -8,8 +8,6 @@ use std::marker::PhantomData;
 
 /// The fields that an update may write: [`All`], or [`Only`] some.
 pub trait WriteSet: Send + Sync + 'static {
-    #[doc(hidden)]
-    type Tree: Tree;
     /// A field's leaf. It is named here so that rustc need not walk to it in generic code, where it
     /// would do so for every field in every setter.
     #[doc(hidden)]
@@ -22,7 +20,8 @@ pub trait WriteSet: Send + Sync + 'static {
 pub struct All;
 
 /// The write set of an `Update![..]`: the fields in the list `L`.
-pub struct Only<L>(PhantomData<fn() -> L>);
+// The tree is a parameter so that rustc builds it once, and not again for each field.
+pub struct Only<L: List, T = <L as List>::Tree>(PhantomData<fn(L) -> T>);
 
 /// Stands in a narrowed update for a field that its `Update![..]` does not list.
 #[derive(Debug)]
@@ -38,24 +37,29 @@ pub enum Fields {
 }
 
 impl WriteSet for All {
-    type Tree = Open;
     type Leaf<F: Field> = Open;
     const FIELDS: Fields = Fields::All;
 }
 
-impl WriteSet for Only<()> {
+impl<L: List, T: Tree + 'static> WriteSet for Only<L, T> {
+    type Leaf<F: Field> = T::At<F::Path>;
+    const FIELDS: Fields = L::FIELDS;
+}
+
+/// Field markers, as `(First, (Second, ()))`.
+pub trait List: 'static {
+    type Tree: Tree;
+    const FIELDS: Fields;
+}
+
+impl List for () {
     type Tree = Closed;
-    type Leaf<F: Field> = Closed;
     const FIELDS: Fields = Fields::None;
 }
 
-impl<F: Field, Rest: 'static> WriteSet for Only<(F, Rest)>
-where
-    Only<Rest>: WriteSet,
-{
-    type Tree = <F::Path as Path>::Opened<<Only<Rest> as WriteSet>::Tree>;
-    type Leaf<G: Field> = <G::Path as Path>::Leaf<Self::Tree>;
-    const FIELDS: Fields = Fields::With(F::INDEX, &<Only<Rest> as WriteSet>::FIELDS);
+impl<F: Field, Rest: List> List for (F, Rest) {
+    type Tree = <F::Path as Path>::Opened<Rest::Tree>;
+    const FIELDS: Fields = Fields::With(F::INDEX, &Rest::FIELDS);
 }
 
 /// An update of the state `S`, narrowed or not.
@@ -89,6 +93,8 @@ pub trait HasField<const NAME: u64> {
 pub trait Tree {
     type Left: Tree;
     type Right: Tree;
+    /// The leaf at the end of `P`. The walk stops at a closed subtree, which most fields lie in.
+    type At<P: Path>: Tree;
     type Slot<T>;
 
     fn close<T>(value: Option<T>) -> Self::Slot<T>;
@@ -103,6 +109,7 @@ pub struct Closed;
 impl Tree for Open {
     type Left = Self;
     type Right = Self;
+    type At<P: Path> = Self;
     type Slot<T> = Option<T>;
 
     #[inline]
@@ -145,18 +152,20 @@ macro_rules! closed_slot {
 impl Tree for Closed {
     type Left = Self;
     type Right = Self;
+    type At<P: Path> = Self;
     closed_slot!();
 }
 
 impl<L: Tree, R: Tree> Tree for Split<L, R> {
     type Left = L;
     type Right = R;
+    type At<P: Path> = P::Pick<L, R>;
     closed_slot!();
 }
 
 /// The way from a tree's root to one field's leaf.
 pub trait Path {
-    type Leaf<T: Tree>: Tree;
+    type Pick<L: Tree, R: Tree>: Tree;
     type Opened<T: Tree>: Tree;
 }
 
@@ -165,17 +174,17 @@ pub struct Left<P>(PhantomData<P>);
 pub struct Right<P>(PhantomData<P>);
 
 impl Path for Here {
-    type Leaf<T: Tree> = T;
+    type Pick<L: Tree, R: Tree> = Closed;
     type Opened<T: Tree> = Open;
 }
 
 impl<P: Path> Path for Left<P> {
-    type Leaf<T: Tree> = P::Leaf<T::Left>;
+    type Pick<L: Tree, R: Tree> = L::At<P>;
     type Opened<T: Tree> = Split<P::Opened<T::Left>, T::Right>;
 }
 
 impl<P: Path> Path for Right<P> {
-    type Leaf<T: Tree> = P::Leaf<T::Right>;
+    type Pick<L: Tree, R: Tree> = R::At<P>;
     type Opened<T: Tree> = Split<T::Left, P::Opened<T::Right>>;
 }
 
