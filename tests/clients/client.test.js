@@ -1,6 +1,7 @@
 // The JavaScript client, unmodified.
 
 import { Client } from "@langchain/langgraph-sdk";
+import { useStream } from "@langchain/langgraph-sdk/react";
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,6 +10,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
+import { createElement } from "react";
+import renderer from "react-test-renderer";
 
 const TOKEN = "a-token-for-tests";
 const input = { topic: "tides" };
@@ -83,4 +86,33 @@ test("the store, the drawing and a refusal", async (t) => {
   assert.equal(await store.getItem(["users", "ada"], "tone"), null);
   assert.equal((await assistants.getGraph("demo")).nodes.length, 7);
   await assert.rejects(runs.wait(null, "demo", { input: { topic: 7 } }), /`topic`/);
+});
+
+test("the React hook shows the question, answers it and branches", async (t) => {
+  const client = await start(t);
+  const renders = new EventTarget();
+  let stream;
+  function Page() {
+    stream = useStream({ client, assistantId: "demo", fetchStateHistory: true });
+    renders.dispatchEvent(new Event("render"));
+    return null;
+  }
+  async function until(holds) {
+    while (!stream || stream.isLoading || !holds()) {
+      assert.ifError(stream?.error);
+      await once(renders, "render");
+    }
+  }
+  const page = renderer.create(createElement(Page));
+  await until(() => true);
+  await stream.submit(input);
+  await until(() => stream.interrupt?.value);
+  assert.match(stream.interrupt.value, /Publish this\?/);
+  await stream.submit(null, { command: { resume: true } });
+  await until(() => stream.values.published);
+  const { checkpoint } = stream.history.find((it) => it.next[0] === "write");
+  await stream.submit(null, { checkpoint });
+  await until(() => stream.interrupt?.value);
+  assert.equal(stream.values.published, null);
+  page.unmount();
 });

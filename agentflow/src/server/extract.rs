@@ -3,22 +3,24 @@
 use super::{
     Hub, json,
     refusal::{Refusal, Reply},
+    wire::NoQuery,
 };
 use axum::{
     extract::{FromRequest, FromRequestParts, Request},
-    http::{StatusCode, header, request::Parts},
+    http::{StatusCode, Uri, header, request::Parts},
 };
 use futures_util::TryStreamExt;
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
 
-/// A JSON body. No body at all reads as `{}`.
+/// A JSON body. No body at all reads as `{}`. No route takes a query beside one.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<Arc<Hub>> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, hub: &Arc<Hub>) -> Reply<Self> {
+        Query::<NoQuery>::of(request.uri())?;
         let kind = request.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
         let kind = kind.and_then(|kind| kind.split(';').next()).unwrap_or_default();
         let is_json = kind.trim().eq_ignore_ascii_case("application/json");
@@ -52,12 +54,18 @@ async fn collect(request: Request, limit: usize) -> Reply<Vec<u8>> {
 /// The query string.
 pub struct Query<T>(pub T);
 
+impl<T: DeserializeOwned> Query<T> {
+    fn of(uri: &Uri) -> Reply<Self> {
+        let query = axum::extract::Query::try_from_uri(uri);
+        query.map(|query| Self(query.0)).map_err(|why| Refusal::invalid(why.body_text()))
+    }
+}
+
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|why| Refusal::invalid(why.body_text()))
+        Self::of(&parts.uri)
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Limits {
     pub request_time: Duration,
     /// How long a shutdown waits for the steps in flight before it drops them: 25 seconds.
     pub shutdown_time: Duration,
+    /// How long a stream or a wait may be silent before it sends a heartbeat: 10 seconds.
+    pub heartbeat: Duration,
     /// How often to look for due timers and signals: each second. Every fifth look is also for
     /// threads whose runner has died.
     pub wake_every: Duration,
@@ -42,6 +44,7 @@ impl Default for Limits {
             ended_bytes: 32 << 20,
             request_time: Duration::from_secs(60),
             shutdown_time: Duration::from_secs(25),
+            heartbeat: Duration::from_secs(10),
             wake_every: Duration::from_secs(1),
         }
     }

@@ -106,3 +106,17 @@ async fn ended_runs_give_up_their_events_for_newer_ones() {
     let late = server.send("GET", &location, "").await.events().await;
     assert_eq!((names(&late), &late[1].data), (vec!["gap", "values"], &events[4].data));
 }
+
+#[tokio::test]
+async fn a_long_wait_begins_its_response_and_ends_it_with_the_result() {
+    let site = Site::new();
+    let eager = Limits { heartbeat: Duration::from_millis(1), ..limits() };
+    let server = serve(site.server().limits(eager)).await;
+    site.probe.switch(&["hold"]);
+    let waiting = server.send("POST", "/threads/t/runs/wait", on("")).await;
+    let joining = server.send("GET", &header(&waiting, "location"), "").await;
+    site.probe.mark("go");
+    for response in [waiting, joining] {
+        assert_eq!(response.ok().await["seen"], json!(["first", "middle", "last"]));
+    }
+}

@@ -21,12 +21,12 @@ use crate::{
 };
 use axum::{
     Json,
-    body::Bytes,
+    body::{Body, Bytes},
     extract::State,
-    http::{HeaderMap, header},
+    http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use futures_util::{FutureExt, Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt, future::BoxFuture, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::IntoDeserializer};
 use std::{sync::Arc, time::Duration};
@@ -111,18 +111,43 @@ pub async fn join(
     State(hub): Shared,
     Path((thread, id)): Path<(String, Uuid)>,
     Query(join): Query<Join>,
-) -> Reply<Json<Raw>> {
-    let result = match reach(&hub, &thread, id).await? {
-        Joined::Here(live) => {
-            let _leash = Leash::new(&live, join.cancel_on_disconnect == Flag::Yes);
-            result(&hub, &live).await
+) -> Response {
+    let (heartbeat, run) = (hub.limits.heartbeat, location(&thread, id));
+    let result = async move {
+        match reach(&hub, &thread, id).await? {
+            Joined::Here(live) => {
+                let _leash = Leash::new(&live, join.cancel_on_disconnect == Flag::Yes);
+                result(&hub, &live).await
+            }
+            Joined::Over(run) => match &run.fault {
+                Some(fault) => failure(fault),
+                None => values(&hub, &thread).await,
+            },
         }
-        Joined::Over(run) => match &run.fault {
-            Some(fault) => failure(fault),
-            None => values(&hub, &thread).await,
-        },
     };
-    result.map(Json)
+    respond_when_ready(heartbeat, run, result.boxed()).await
+}
+
+/// Responds with the result of the run at the path `run`. If that takes long, the response begins
+/// without it, and sends blank lines meanwhile.
+pub async fn respond_when_ready(
+    heartbeat: Duration,
+    run: String,
+    mut result: BoxFuture<'static, Reply<Raw>>,
+) -> Response {
+    let headers = [(header::LOCATION, format!("{run}/join")), (header::CONTENT_LOCATION, run)];
+    if let Ok(result) = tokio::time::timeout(heartbeat, &mut result).await {
+        return result.map(|values| (headers, Json(values))).into_response();
+    }
+    let last = result.map(|result| match result {
+        // A body that breaks off makes the client come back, by when a server may have the run.
+        Err(refusal) if refusal.status == StatusCode::SERVICE_UNAVAILABLE => None,
+        result => result.or_else(|refusal| failure(&refusal.fault)).ok(),
+    });
+    let last = last.map(|json| json.map(|json| Bytes::from(json.get().to_owned())));
+    let body = sse::with_heartbeat(last.into_stream(), heartbeat, Some(Bytes::from_static(b"\n")));
+    let body = Body::from_stream(body.map(|bytes| bytes.ok_or("the run is not over")));
+    (headers, [(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 
 /// The query of a stream, in which `stream_mode` may come several times.
@@ -170,6 +195,7 @@ pub async fn stream(
     let query: String = modes.iter().map(|mode| format!("stream_mode={}&", mode.name())).collect();
     let again = format!("{}/stream?{query}cancel_on_disconnect={cancels}", location(&thread, id));
     let after = headers.get("last-event-id").and_then(|id| id.to_str().ok()).map(str::to_owned);
+    let limits = hub.limits.clone();
     let events = async move {
         match reach(&hub, &thread, id).await {
             Ok(Joined::Here(live)) => {
@@ -182,7 +208,8 @@ pub async fn stream(
             Err(_) => stream::empty().boxed(),
         }
     };
-    Ok(([(header::LOCATION, again)], sse::respond(events.flatten_stream())).into_response())
+    Ok(([(header::LOCATION, again)], sse::respond(&limits, events.flatten_stream()))
+        .into_response())
 }
 
 /// What is left to tell of a run whose events are gone.

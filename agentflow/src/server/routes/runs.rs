@@ -48,7 +48,6 @@ async fn start(hub: &Arc<Hub>, target: Target, request: RunRequest) -> Reply<(Ar
 pub async fn create(
     State(hub): Shared,
     Path(target): Path<Target>,
-    _: Query<NoQuery>,
     Body(request): Body<RunRequest>,
 ) -> Reply<Response> {
     if request.on_disconnect == Some(OnDisconnect::Cancel) {
@@ -62,24 +61,27 @@ pub async fn create(
 pub async fn stream(
     State(hub): Shared,
     Path(target): Path<Target>,
-    _: Query<NoQuery>,
     Body(request): Body<RunRequest>,
 ) -> Reply<Response> {
     let (live, leash) = start(&hub, target, request).await?;
     let run = joins::location(&live.thread, live.record.id);
     let headers = [(header::LOCATION, format!("{run}/stream")), (header::CONTENT_LOCATION, run)];
-    Ok((headers, sse::respond(leash.around(live.feed.read(None, Vec::new())))).into_response())
+    Ok((headers, sse::respond(&hub.limits, leash.around(live.feed.read(None, Vec::new()))))
+        .into_response())
 }
 
 pub async fn wait(
     State(hub): Shared,
     Path(target): Path<Target>,
-    _: Query<NoQuery>,
     Body(request): Body<RunRequest>,
 ) -> Reply<Response> {
-    let (live, _leash) = start(&hub, target, request).await?;
-    let headers = [(header::CONTENT_LOCATION, joins::location(&live.thread, live.record.id))];
-    Ok((headers, joins::result(&hub, &live).await.map(Json)).into_response())
+    let (live, leash) = start(&hub, target, request).await?;
+    let (heartbeat, run) = (hub.limits.heartbeat, joins::location(&live.thread, live.record.id));
+    let result = async move {
+        let _leash = leash;
+        joins::result(&hub, &live).await
+    };
+    Ok(joins::respond_when_ready(heartbeat, run, Box::pin(result)).await)
 }
 
 #[derive(Deserialize)]

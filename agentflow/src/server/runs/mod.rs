@@ -16,7 +16,11 @@ use super::{
     refusal::{Refusal, Reply},
     wire::run::RunRecord,
 };
-use crate::{ErrorKind, checkpoint::Status, log::lock};
+use crate::{
+    ErrorKind,
+    checkpoint::{Status, Summary},
+    log::lock,
+};
 use axum::http::StatusCode;
 use feed::Feed;
 use std::{
@@ -141,7 +145,10 @@ impl Runs {
     pub fn forget_thread(&self, thread: &str) {
         let Registry { ended, ended_bytes, .. } = &mut *lock(&self.0);
         ended.retain(|(live, _, bytes)| {
-            *ended_bytes -= if live.thread == thread { *bytes } else { 0 };
+            if live.thread == thread {
+                *ended_bytes -= bytes;
+                live.feed.clear();
+            }
             live.thread != thread
         });
     }
@@ -159,13 +166,14 @@ impl Registry {
 }
 
 impl Hub {
-    /// Refuses a thread that this process runs. A run that has made its last commit is waited
-    /// for instead, since a client may have seen the thread's new status already.
+    /// Refuses a thread that this process runs. A run that is cancelled or has made its last commit
+    /// is waited for instead, since to its client it is over already.
     pub async fn expect_free(&self, thread: &str) -> Reply<()> {
         let Some(live) = self.runs.on_thread(thread) else { return Ok(()) };
-        if !live.has_opened()
-            || self.catalog.summary(thread).await?.is_some_and(|it| it.status == Status::Running)
-        {
+        let is_running = |summary: Summary| summary.status == Status::Running;
+        let is_ending = live.cancel.is_cancelled()
+            || live.has_opened() && !self.catalog.summary(thread).await?.is_some_and(is_running);
+        if !is_ending {
             return Err(busy(thread));
         }
         live.ending.wait().await;

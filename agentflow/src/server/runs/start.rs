@@ -36,7 +36,7 @@ pub async fn start(
     mut request: RunRequest,
 ) -> Reply<Arc<Live>> {
     let graph = hub.graph(&request.assistant_id)?.clone();
-    let mut record = request.record(graph.topology())?;
+    let mut record = request.record(graph.topology(), thread.as_deref())?;
     record.settings.is_temporary = match (&thread, request.on_completion) {
         (Some(_), Some(OnCompletion::Delete)) => {
             return Err(Refusal::invalid(
@@ -66,7 +66,6 @@ pub async fn start(
         && let Some(other) = hub.runs.on_thread(&thread)
     {
         other.cancel.cancel();
-        other.ending.wait().await;
     }
     hub.expect_free(&thread).await?;
     let opening = |hub: Arc<Hub>, graph: Arc<dyn Hosted>, live: Arc<Live>| async move {

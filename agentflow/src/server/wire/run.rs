@@ -192,8 +192,11 @@ impl RunRequest {
     }
 
     /// The record of the run that this asks for.
-    pub fn record(&mut self, topology: &Topology) -> Reply<RunRecord> {
-        let config = self.config.take().unwrap_or_default();
+    pub fn record(&mut self, topology: &Topology, thread: Option<&str>) -> Reply<RunRecord> {
+        let mut config = self.config.take().unwrap_or_default();
+        if config.configurable.remove("thread_id").is_some_and(|named| named.as_str() != thread) {
+            return Err(Refusal::invalid("`config.configurable.thread_id` names another thread"));
+        }
         // `RemoteGraph` passes its own runtime's bookkeeping along, under two underscores.
         if let Some(key) = config.configurable.keys().find(|key| !key.starts_with("__")) {
             return Err(Refusal::invalid(format_args!(

@@ -168,7 +168,7 @@ pub async fn events(
     let events = hub.followers.follow(&id).take_until(hub.abort.clone().cancelled_owned());
     // Tells the client that it misses nothing from here on.
     let following = stream::iter([Bytes::from_static(b": following\n\n")]);
-    Ok(sse::respond(following.chain(events)))
+    Ok(sse::respond(&hub.limits, following.chain(events)))
 }
 
 #[derive(Deserialize)]
