@@ -10,7 +10,8 @@ use std::{
 };
 
 /// The features of this package that a page's own blocks need.
-const NEEDS: &[(&str, &str)] = &[("coding_agents", "acp"), ("server", "http")];
+const NEEDS: &[(&str, &str)] =
+    &[("coding_agents", "acp"), ("server", "http"), ("storage", "servers")];
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();

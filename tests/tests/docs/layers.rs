@@ -16,16 +16,20 @@ fn sources(path: &Path) -> String {
 fn each_module_imports_only_those_above_it() {
     let table = PAGE.lines().skip_while(|line| !line.starts_with("| `codec`"));
     let first_cells = table.map_while(|row| row.split('|').nth(1));
-    let modules: Vec<&str> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let modules: Vec<&str> =
+        first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
     assert_eq!(modules.len(), 14);
 
     let paths = Regex::new(r"use crate::[^;]*;|crate::\w+::").unwrap();
     for (level, module) in modules.iter().enumerate() {
         let source = sources(&Path::new("../agentflow/src").join(module));
         assert!(!source.is_empty(), "`{module}` does not exist");
-        let code: Vec<&str> = source.lines().filter(|line| !line.trim().starts_with("//")).collect();
+        let code: Vec<&str> =
+            source.lines().filter(|line| !line.trim().starts_with("//")).collect();
         let code = code.join("\n");
-        let later = Regex::new(&format!(r"(crate::\{{?|\n    |, )({})::", modules[level..].join("|"))).unwrap();
+        let later =
+            Regex::new(&format!(r"(crate::\{{?|\n    |, )({})::", modules[level..].join("|")))
+                .unwrap();
         for path in paths.find_iter(&code) {
             let imported = later.captures_iter(path.as_str()).find(|found| found[2] != **module);
             assert!(imported.is_none(), "`{module}` has {}", path.as_str());
