@@ -8,7 +8,10 @@ use super::{
 use crate::{
     App, Change, Error, Event, Origin, Pause, Payload, Phase, Segment, Snapshot, State, StreamMode,
     graph::{DurableGraph, Node, Topology},
-    state::{Durable, FieldInfo, stored::fields::AllFields},
+    state::{
+        Durable, FieldInfo,
+        stored::fields::{AllFields, Named},
+    },
 };
 use futures_util::{
     FutureExt, StreamExt, TryStreamExt,
@@ -58,7 +61,10 @@ pub type Happenings = BoxStream<'static, Result<Happening, Error>>;
 pub trait Hosted: Send + Sync {
     fn topology(&self) -> &'static Topology;
 
-    fn fields(&self) -> &'static [FieldInfo];
+    /// The fields that its state has in JSON, by the names that they have there.
+    fn fields(&self) -> Vec<FieldInfo>;
+
+    fn default_state(&self) -> Reply<Raw>;
 
     /// Reads JSON as an update, and writes that again. The client knows it as `what`.
     fn check_update(&self, what: &str, update: &RawValue) -> Reply<Raw>;
@@ -135,8 +141,13 @@ impl<G: DurableGraph<State: Clone + State<Update: Clone>>> Hosted for App<G> {
         G::TOPOLOGY
     }
 
-    fn fields(&self) -> &'static [FieldInfo] {
-        G::State::FIELDS
+    fn fields(&self) -> Vec<FieldInfo> {
+        let stored = G::State::FIELDS.iter().zip(G::State::NAMES).filter(|(_, name)| !name.skipped);
+        stored.map(|(field, name)| FieldInfo { name: name.current, ..*field }).collect()
+    }
+
+    fn default_state(&self) -> Reply<Raw> {
+        json::write(&AllFields(&G::State::default()))
     }
 
     fn check_update(&self, what: &str, json: &RawValue) -> Reply<Raw> {

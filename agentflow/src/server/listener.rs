@@ -85,7 +85,8 @@ impl Listener {
         let Self { server, socket, .. } = self;
         let patience = server.limits.request_time;
         let service = server.start();
-        let (router, closing) = (service.router(), CancellationToken::new());
+        let router = service.router().merge(super::inspector::front_door());
+        let closing = CancellationToken::new();
         let mut connections = JoinSet::new();
         // Clients are answered while the runs wind down.
         let mut lifetime = pin!(async {

@@ -1,4 +1,5 @@
-//! Serves graphs over HTTP, in the protocol of LangGraph's clients.
+//! Serves graphs over HTTP, in the protocol of LangGraph's clients, with a page at `/inspector` to
+//! watch and drive them.
 //!
 //! ```no_run
 //! use agentflow::{checkpoint::Memory, prelude::*, server::Server, store::Store};
@@ -26,6 +27,7 @@ mod directory;
 mod extract;
 mod guard;
 mod hosted;
+mod inspector;
 mod json;
 mod limits;
 mod listener;
@@ -89,7 +91,8 @@ impl Server {
         self
     }
 
-    /// Demands this token, as `X-Api-Key` or as a bearer token, on every route but `/ok`.
+    /// Demands this token, as `X-Api-Key` or as a bearer token, on every route but `/ok` and the
+    /// inspector's files.
     ///
     /// # Panics
     /// If it is empty, or has anything but visible ASCII, which no header could match.
@@ -101,7 +104,8 @@ impl Server {
         self
     }
 
-    /// Puts every route but `/ok` behind your own authentication: `|routes| routes.layer(..)`.
+    /// Puts every route but `/ok` and the inspector's files behind your own authentication:
+    /// `|routes| routes.layer(..)`.
     pub fn auth(mut self, layer: impl FnOnce(Router) -> Router + Send + Sync + 'static) -> Self {
         self.guard.has_own_auth = true;
         self.auth = Some(match self.auth.take() {

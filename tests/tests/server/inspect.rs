@@ -13,6 +13,7 @@ async fn a_drawing_opens_subgraphs_when_asked() {
     }
     let listed = server.get("/agentflow/graphs").await;
     assert_eq!(each(&listed["graphs"][0]["fields"], "name"), json!(["topic", "size", "seen"]));
+    assert_eq!(listed["graphs"][0]["default_state"], json!({"topic": "", "size": 0, "seen": []}));
     assert_eq!(each(&listed["topologies"], "name"), json!(["Jobs", "Inner"]));
     assert_eq!(listed["topologies"][0]["nodes"][7]["subgraphs"], json!([1]));
 }
@@ -73,4 +74,13 @@ async fn a_follower_sees_the_runs_and_tasks_that_others_start() {
         "success"
     ]);
     assert_eq!(Value::from(seen), expected);
+}
+
+#[tokio::test]
+async fn the_root_leads_to_the_inspector() {
+    let (_, server) = fresh().await;
+    assert_eq!(server.send("GET", "/", "").await.headers["location"], "inspector");
+    let page = server.send("GET", "/inspector", "").await;
+    assert_eq!(page.headers["content-type"], "text/html; charset=utf-8");
+    assert!(page.text().await.contains("inspector/main.js"));
 }

@@ -15,7 +15,7 @@ mod threads;
 use super::{
     Auth, Hub,
     guard::{self, Guard},
-    meters,
+    inspector, meters,
     refusal::Refusal,
 };
 use axum::{
@@ -50,7 +50,7 @@ pub fn router(hub: &Arc<Hub>, guard: Guard, auth: Option<Auth>) -> Router {
 
 /// What anyone may have, with no token and under any name. It must hold nothing of the users'.
 fn public(hub: &Arc<Hub>) -> Router {
-    Router::new().route("/ok", get(health::ok)).with_state(hub.clone())
+    Router::new().route("/ok", get(health::ok)).with_state(hub.clone()).merge(inspector::routes())
 }
 
 fn langgraph() -> Router<Arc<Hub>> {

@@ -1,6 +1,6 @@
 use crate::{
     graph::{Edge, Topology},
-    server::{extract::Query, routes::Shared, wire::NoQuery},
+    server::{extract::Query, json::Raw, routes::Shared, wire::NoQuery},
 };
 use axum::{Json, extract::State};
 use serde::Serialize;
@@ -17,6 +17,8 @@ struct Served {
     name: String,
     topology: usize,
     fields: Vec<Field>,
+    /// `None` if JSON cannot hold it.
+    default_state: Option<Raw>,
 }
 
 #[derive(Serialize)]
@@ -81,10 +83,11 @@ impl Known {
 pub async fn list(State(hub): Shared, _: Query<NoQuery>) -> Json<Graphs> {
     let mut known = Known::default();
     let graphs = hub.graphs.iter().map(|(name, graph)| {
-        let fields = graph.fields().iter();
+        let fields = graph.fields().into_iter();
         let fields =
             fields.map(|it| Field { name: it.name, has_reducer: it.has_reducer }).collect();
-        Served { name: name.clone(), topology: known.place(graph.topology()), fields }
+        let (topology, default_state) = (known.place(graph.topology()), graph.default_state().ok());
+        Served { name: name.clone(), topology, fields, default_state }
     });
     let (graphs, mut topologies) = (graphs.collect(), Vec::new());
     while let Some(&topology) = known.0.get(topologies.len()) {
