@@ -1,4 +1,7 @@
-use super::{Outcome, Pause, Watch};
+use super::{
+    Outcome, Pause, Watch,
+    watch::{OfUpdate, OfValues},
+};
 use crate::{
     codec::Payload,
     context::{Origin, Phase, Report, Wanted},
@@ -99,8 +102,8 @@ impl<S, U> Event<S, U> {
 ///
 /// `S` is inferred. It lets a mode ask for `Clone` only if that mode copies something.
 pub struct StreamMode<S: State> {
-    update: Option<fn(Origin, &S::Update) -> Event<S>>,
-    values: Option<fn(u64, Vec<Segment>, &S) -> Event<S>>,
+    update: Option<OfUpdate<S, Event<S>>>,
+    values: Option<OfValues<S, Event<S>>>,
     tasks: bool,
     custom: bool,
 }

@@ -6,11 +6,14 @@ use crate::{
     state::{State, fold::Written},
 };
 
+pub type OfUpdate<S, E> = fn(Origin, &<S as State>::Update) -> E;
+pub type OfValues<S, E> = fn(u64, Vec<Segment>, &S) -> E;
+
 /// Makes the events that depend on the state's type. `E` is typed for the run's own state, and
 /// serialized for a subgraph's.
 pub struct Watch<S: State, E> {
-    pub update: Option<fn(Origin, &S::Update) -> E>,
-    pub values: Option<fn(u64, Vec<Segment>, &S) -> E>,
+    pub update: Option<OfUpdate<S, E>>,
+    pub values: Option<OfValues<S, E>>,
     pub deliver: Box<dyn Fn(E) + Send + Sync>,
     /// The updates of the step at hand, until it is committed.
     pub copies: Vec<E>,
