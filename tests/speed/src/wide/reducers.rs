@@ -102,19 +102,18 @@ fn shape(workload: &str, size: u64) -> Option<Shape> {
         write: |at, _| Piles::update().last(at).least(at).most(at).total(1),
         check: |done, writes, _| (done.most + 1, done.total) == (writes, writes),
     };
-    let on_a_pile = Shape { steps: 1000, ..scalars };
     let upsert = Shape {
         fill: |size| Piles::update().items((0..size).map(|number| item(number, 0))),
         // A prime, so that the writes are spread over the list and no item gets two.
         write: |at, size| Piles::update().items([item(at * 7919 % size, 1)]),
         check: |done, writes, _| done.items.iter().map(|it| it.version).sum::<u64>() == writes,
-        ..on_a_pile
+        ..scalars
     };
     let merge = Shape {
         fill: |size| Piles::update().hits((0..size).map(|key| (key, 0))),
         write: |at, _| Piles::update().hits([(at, 1)]),
         check: |done, writes, _| done.hits.values().sum::<u64>() == writes,
-        ..on_a_pile
+        ..scalars
     };
     Some(match workload {
         "scalars" => scalars,
@@ -124,13 +123,13 @@ fn shape(workload: &str, size: u64) -> Option<Shape> {
             fill: |size| Piles::update().set(0..size),
             write: |at, size| Piles::update().set([size + at]),
             check: |done, writes, size| done.set.len() as u64 == size + writes,
-            ..on_a_pile
+            ..scalars
         },
         "union-list" => Shape {
             fill: |size| Piles::update().list(0..size),
             write: |at, size| Piles::update().list([size + at]),
             check: |done, writes, size| done.list.len() as u64 == size + writes,
-            ..on_a_pile
+            ..scalars
         },
         "merge" => merge,
         "merge-large" => Shape {

@@ -13,6 +13,7 @@ use agentflow::{
     prelude::*,
 };
 use futures_util::{Stream, StreamExt, stream};
+use std::time::Duration;
 
 async fn ask(_: &Count, item: &u64, cx: &Ctx<u64>) -> Result<CountUpdate> {
     Ok(Count::update().total(cx.interrupt("how many", item).await?))
@@ -53,6 +54,7 @@ pub async fn serve(workload: &str, size: u64) -> bool {
         }
         "once" => on_sqlite(size, async |it| timed(count(Once::new(size), it, size)).await).await,
         "ask" => on_sqlite(size, async |it| timed(ask_all(it, size)).await).await,
+        "answer" => on_sqlite(1, async |it| answer_one(it, size).await).await,
         "history" => {
             let thread = count(Loop::new(size), lasting().await, size).await;
             read_back(|| thread.history(), |it| it.state.total, size).await
@@ -89,6 +91,16 @@ async fn ask_all(sqlite: Sqlite, tasks: u64) {
     let pause = thread.run(Count::update()).await.unwrap().paused().unwrap();
     let outcome = thread.answer_all(pause.questions.iter().map(|it| (&it.id, 1))).await.unwrap();
     assert_eq!(outcome.done().unwrap().total, tasks);
+}
+
+async fn answer_one(sqlite: Sqlite, tasks: u64) -> Duration {
+    let thread = Ask::new(tasks).checkpointer(sqlite).thread("ask");
+    let pause = thread.run(Count::update()).await.unwrap().paused().unwrap();
+    let answer = async {
+        let pause = thread.answer(&pause.questions[0].id, 1).await.unwrap().paused().unwrap();
+        assert_eq!(pause.questions.len() as u64, tasks - 1);
+    };
+    timed(answer).await
 }
 
 /// Reads an item for each step from `last` back to 0.
