@@ -4,6 +4,7 @@ use crate::{
     checkpoint::{StorageError, StorageErrorKind},
     state::reducers::Refusal,
 };
+use serde::{Deserialize, Serialize};
 use std::{any::Any, error::Error as StdError, fmt};
 
 type Cause = Box<dyn StdError + Send + Sync>;
@@ -12,7 +13,8 @@ type Cause = Box<dyn StdError + Send + Sync>;
 pub type Result<T, E = NodeError> = std::result::Result<T, E>;
 
 /// What kind of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A node returned an error, and had no tries left.
@@ -86,6 +88,22 @@ impl Error {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Self::new(ErrorKind::Panic, format!("{what} panicked: {text}"))
+    }
+
+    /// An error from what the log kept of it. `message` begins with the step and the node.
+    pub(crate) fn recalled(
+        kind: ErrorKind,
+        step: Option<u64>,
+        node: Option<&'static str>,
+        message: &str,
+    ) -> Self {
+        let mut error = Self::new(kind, "");
+        (error.0.step, error.0.node) = (step, node);
+        let Some(cause) = message.strip_prefix(&error.to_string()) else {
+            return Self::new(kind, message);
+        };
+        error.0.cause = cause.into();
+        error
     }
 
     pub(crate) fn on_thread(mut self, thread: &str) -> Self {

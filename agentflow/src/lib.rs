@@ -112,7 +112,7 @@ pub use graph::Retry;
 pub use log::{AskedAgain, Cause, Segment};
 pub use run::{Event, InMemory, Outcome, Pause, PauseReason, Run, RunStream, StreamMode};
 pub use state::State;
-pub use thread::{App, Change, OnThread, Snapshot, Thread, Threads, Unopenable, Work};
+pub use thread::{App, Change, OnThread, Progress, Snapshot, Thread, Threads, Unopenable, Work};
 
 /// What nearly every program needs.
 pub mod prelude {

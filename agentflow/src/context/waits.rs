@@ -204,13 +204,13 @@ impl Request<'_> {
         else {
             return Ok(false);
         };
+        let received = |rejected| {
+            let request = signal.request.map(|request| Note::Requests(vec![request]));
+            request.into_iter().chain([Note::Received { message, rejected }])
+        };
         if let Err(cause) = (self.fits)(&signal.value.0) {
             // Left in the inbox, it would block every later signal. The log keeps its value.
-            ledger.note_in(
-                notes,
-                [Note::Received { message, rejected: Some(signal.value) }],
-                None,
-            )?;
+            ledger.note_in(notes, received(Some(signal.value)), None)?;
             let (key, expects) = (&self.key, self.expects);
             let message = format!(
                 "the signal {key:?} is not a `{expects}` ({cause}); it was set aside, and `resume` \
@@ -219,11 +219,7 @@ impl Request<'_> {
             return Err(Error::new(ErrorKind::WrongType, message));
         }
         let value = Some(signal.value);
-        ledger.note_in(
-            notes,
-            [Note::Received { message, rejected: None }, Note::Settled { id, value }],
-            None,
-        )?;
+        ledger.note_in(notes, received(None).chain([Note::Settled { id, value }]), None)?;
         Ok(true)
     }
 }

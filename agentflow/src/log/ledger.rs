@@ -87,7 +87,7 @@ impl Ledger {
             writer.flush().await?;
             writer.discard(&received).await?;
         }
-        *self.notes() = Notes::default();
+        self.notes().clear();
         lock(&self.turns).clear();
         Ok(())
     }

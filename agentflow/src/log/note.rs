@@ -1,7 +1,7 @@
 //! What happens between two checkpoints, and must outlive a crash.
 
-use super::Id;
-use crate::codec::Payload;
+use super::{Id, encode};
+use crate::{codec::Payload, error::ErrorKind};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::{
     fmt,
@@ -47,9 +47,30 @@ pub enum Note {
         checkpoint: Blob,
     },
     Breakpoint,
-    Failed {
-        message: String,
-    },
+    Failed(Failure),
+    /// Requests that the thread has taken. Unlike other notes, these outlast the frontier.
+    Requests(Vec<u64>),
+}
+
+impl Note {
+    /// What a record holds for one note, or for none.
+    pub fn bytes(note: Option<Self>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        note.inspect(|note| encode(note, &mut bytes));
+        bytes
+    }
+}
+
+/// The error that ended a run.
+#[derive(Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    #[serde(default)]
+    pub kind: Option<ErrorKind>,
+    #[serde(default)]
+    pub step: Option<u64>,
+    #[serde(default)]
+    pub node: Option<String>,
 }
 
 /// A task that cannot go on yet.

@@ -1,6 +1,6 @@
 //! The notes since the frontier was chosen, folded into what they mean now.
 
-use super::{Id, Note, Parked, Signal, Standing, Time, Wait, WaitsOn};
+use super::{Failure, Id, Note, Parked, Requests, Signal, Standing, Time, Wait, WaitsOn};
 use crate::{checkpoint::Status, codec::Payload};
 use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -19,7 +19,8 @@ pub struct Notes {
     pub children: HashMap<Id, Child>,
     pub received: HashSet<u64>,
     pub passed_breakpoint: bool,
-    pub failure: Option<String>,
+    pub failure: Option<Failure>,
+    pub requests: Requests,
     /// The signals not yet received, by key, as of the last look at the inbox.
     pub inbox: HashMap<String, VecDeque<(u64, Signal)>>,
 }
@@ -64,8 +65,14 @@ impl Notes {
                 child.checkpoints.push(checkpoint.0);
             }
             Note::Breakpoint => self.passed_breakpoint = true,
-            Note::Failed { message } => self.failure = Some(message),
+            Note::Failed(failure) => self.failure = Some(failure),
+            Note::Requests(ids) => ids.into_iter().for_each(|id| self.requests.remember(id)),
         }
+    }
+
+    /// Forgets all that belonged to the last frontier.
+    pub fn clear(&mut self) {
+        *self = Self { requests: std::mem::take(&mut self.requests), ..Self::default() };
     }
 
     /// The state was edited under the step in flight, so every task must run again.
@@ -116,8 +123,13 @@ impl Notes {
 
     pub fn fill_inbox(&mut self, signals: Vec<(u64, Signal)>) {
         self.inbox.clear();
-        for (id, signal) in signals.into_iter().filter(|(id, _)| !self.received.contains(id)) {
-            self.inbox.entry(signal.key.clone()).or_default().push_back((id, signal));
+        for (id, signal) in signals {
+            if self.requests.contains(id) {
+                // A repeat that was posted just as the first left the inbox. It must leave too.
+                self.received.insert(id);
+            } else if !self.received.contains(&id) {
+                self.inbox.entry(signal.key.clone()).or_default().push_back((id, signal));
+            }
         }
     }
 }

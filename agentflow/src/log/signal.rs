@@ -11,6 +11,8 @@ pub struct Signal {
     pub key: String,
     pub at: Time,
     pub value: Blob,
+    #[serde(default)]
+    pub request: Option<u64>,
 }
 
 impl Signal {
@@ -18,7 +20,8 @@ impl Signal {
         let mut bytes = Vec::new();
         encode(self, &mut bytes);
         Record::check_size(bytes.len())?;
-        Ok(Message { id: Id::random().0 as u64, bytes: bytes.into() })
+        let id = self.request.unwrap_or_else(|| Id::random().0 as u64);
+        Ok(Message { id, bytes: bytes.into() })
     }
 
     pub fn open(message: &Message) -> Result<Self, Error> {

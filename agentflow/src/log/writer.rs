@@ -114,7 +114,13 @@ impl Writer {
         std::mem::take(&mut lock(&self.queue).note_bytes)
     }
 
-    pub fn queue_checkpoint(&self, step: u64, checkpoint: Checkpoint<&[u8]>, standing: Standing) {
+    pub fn queue_checkpoint(
+        &self,
+        step: u64,
+        checkpoint: Checkpoint<&[u8]>,
+        notes: &[u8],
+        standing: Standing,
+    ) {
         let mut queue = lock(&self.queue);
         let (at, seq) = (queue.queued, queue.queued.next_seq);
         let after = Position {
@@ -124,7 +130,7 @@ impl Writer {
             visit_seq: if checkpoint.visit == step { seq } else { at.visit_seq },
             standing: Some(standing),
         };
-        let entry = Record::seal(seq, after.header(), Some(checkpoint), &[]);
+        let entry = Record::seal(seq, after.header(), Some(checkpoint), notes);
         queue.queued = after;
         queue.drafts.push_back(Draft { after, body: Body::Sealed(entry) });
     }

@@ -101,6 +101,10 @@ impl<G: Graph, L: Launch<G>> Run<G, L> {
         self
     }
 
+    pub(crate) fn into_parts(self) -> (L, Arc<G::Deps>) {
+        (self.launch, self.settings.deps)
+    }
+
     pub(crate) fn with_breakpoints(mut self, nodes: impl IntoIterator<Item = G::Node>) -> Self {
         nodes.into_iter().for_each(|node| self.settings.breakpoints.add(node.index()));
         self

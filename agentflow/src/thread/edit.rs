@@ -10,7 +10,7 @@ use crate::{
     checkpoint::Status,
     error::{Error, ErrorKind},
     graph::DurableGraph,
-    log::{Base, Cause, Checkpoint, Header, Id, Log, Record, with_retries},
+    log::{Base, Cause, Checkpoint, Header, Id, Log, Note, Record, with_retries},
     run::{Board, Update},
 };
 use std::sync::Arc;
@@ -57,7 +57,7 @@ impl<G: DurableGraph> Thread<G> {
             }
             session.ledger.clear().await?;
             let abandon = Checkpoint::bare(Cause::Abandon, step + 1);
-            session.writer.queue_checkpoint(step + 1, abandon, Status::Done.into());
+            session.writer.queue_checkpoint(step + 1, abandon, &[], Status::Done.into());
             session.writer.flush().await
         };
         Session::edit(&self.log, G::TOPOLOGY.name, edit).await
@@ -117,7 +117,8 @@ impl<G: DurableGraph> Thread<G> {
             let first = trail.restore()?;
             let state = first.image.to_bytes();
             let checkpoint = with_base(first.head, first.id, &first, &state)?;
-            Ok(session.writer.trim(Record::seal(seq, header, Some(checkpoint), &[])).await?)
+            let requests = Note::bytes(trail.notes()?.requests.note());
+            Ok(session.writer.trim(Record::seal(seq, header, Some(checkpoint), &requests)).await?)
         };
         Session::edit(&self.log, G::TOPOLOGY.name, edit).await
     }
@@ -141,7 +142,8 @@ async fn append_fork(
     let fork = Checkpoint { next, ..Checkpoint::bare(Cause::Fork, step) };
     let fork = with_base(fork, id, source, &state)?;
     let status = if next.is_empty() { Status::Done } else { Status::Stopped };
-    session.writer.queue_checkpoint(step, fork, status.into());
+    let requests = Note::bytes(session.ledger.notes().requests.note());
+    session.writer.queue_checkpoint(step, fork, &requests, status.into());
     session.writer.flush().await
 }
 

@@ -47,6 +47,8 @@ pub struct Recorder<G> {
     pub answered: Vec<Id>,
     /// What a stop leaves the thread as.
     pub once_stopped: Status,
+    /// The caller's request, until it is recorded.
+    pub request: Option<u64>,
     /// The next checkpoint's number.
     next_step: u64,
     pub visit: u64,
@@ -71,6 +73,7 @@ impl<G: DurableGraph> Recorder<G> {
             owner,
             answered: Vec::new(),
             once_stopped: Status::Stopped,
+            request: None,
             next_step: 0,
             visit: 0,
             slots: None,
@@ -190,8 +193,19 @@ impl<G: DurableGraph> Recorder<G> {
                 if self.visit == step {
                     self.ledger.clear().await?;
                 }
-                let standing = self.ledger.notes().standing(status);
-                session.writer.queue_checkpoint(step, checkpoint, standing);
+                let (notes, request) = (&mut *self.ledger.notes(), self.request.take());
+                request.inspect(|&request| notes.requests.remember(request));
+                let requests = match whole {
+                    Some(_) => notes.requests.note(),
+                    None => request.map(|request| Note::Requests(vec![request])),
+                };
+                let requests = Note::bytes(requests);
+                session.writer.queue_checkpoint(
+                    step,
+                    checkpoint,
+                    &requests,
+                    notes.standing(status),
+                );
             }
             &Owner::Subgraph { task } => {
                 let mut bytes = Vec::with_capacity(checkpoint.size() + 64);

@@ -11,7 +11,7 @@ use crate::{
     context::{NodeName, Scope, unstorable},
     error::{Error, ErrorKind},
     graph::{DurableGraph, Graph, Node},
-    log::{Blob, Cause, Id, Log, Note, Notes, Time, Wait, WaitsOn},
+    log::{Blob, Cause, Failure, Id, Log, Note, Notes, Time, Wait, WaitsOn},
     run::{Board, Frozen, Halt, Launch, Opened, Outcome, Pause, PauseReason, Update},
 };
 use std::{collections::HashMap, sync::Arc};
@@ -22,6 +22,7 @@ pub struct OnThread<G: Graph> {
     pub(super) action: Action<G>,
     /// What a stop leaves the thread as.
     pub(super) once_stopped: Status,
+    pub(super) request: Option<u64>,
 }
 
 type Answers = Vec<(String, Result<Payload, CodecError>)>;
@@ -39,15 +40,11 @@ impl<G: DurableGraph> Launch<G> for OnThread<G> {
     type Loaded = Opened<G, Recorder<G>>;
 
     async fn load(self, deps: &G::Deps) -> Result<Self::Loaded, Error> {
+        let log = self.log.clone();
         let begin = |session: Arc<Session>, trail| async move {
             let mut keeper = Recorder::of(session);
             keeper.once_stopped = self.once_stopped;
-            let board = match self.action {
-                Action::Run(input) => start(&mut keeper, trail, input, deps).await?,
-                Action::Resume => resume(&mut keeper, existing(trail)?, Vec::new()).await?,
-                Action::Wake => wake(&mut keeper, existing(trail)?).await?,
-                Action::Answer(answers) => resume(&mut keeper, existing(trail)?, answers).await?,
-            };
+            let board = self.begin(&mut keeper, trail, deps).await?;
             let scope = Scope {
                 ledger: Some(keeper.ledger.clone()),
                 id: Some(keeper.id),
@@ -61,7 +58,7 @@ impl<G: DurableGraph> Launch<G> for OnThread<G> {
                 keeper,
             })
         };
-        Session::open(&self.log, G::TOPOLOGY.name, begin).await
+        Session::open(&log, G::TOPOLOGY.name, begin).await
     }
 
     fn open(loaded: Self::Loaded) -> Self::Loaded {
@@ -95,6 +92,33 @@ impl<G: DurableGraph> Launch<G> for OnThread<G> {
     }
 }
 
+impl<G: DurableGraph> OnThread<G> {
+    /// Records what the call brings, and gives the board to go on from.
+    pub(super) async fn begin(
+        self,
+        keeper: &mut Recorder<G>,
+        trail: Option<Trail>,
+        deps: &G::Deps,
+    ) -> Result<Board<G>, Error> {
+        if self.is_repeat(&keeper.ledger.notes()) {
+            return repeat(keeper, existing(trail)?).await;
+        }
+        keeper.request = self.request;
+        match self.action {
+            Action::Run(input) => start(keeper, trail, input, deps).await,
+            Action::Resume => resume(keeper, existing(trail)?, Vec::new()).await,
+            Action::Wake => wake(keeper, existing(trail)?).await,
+            Action::Answer(answers) => resume(keeper, existing(trail)?, answers).await,
+        }
+    }
+}
+
+pub(super) fn unfinished() -> Error {
+    let message = "its last run has not finished, so it takes no new input; go on with `resume` \
+                   or `answer`, or drop that run with `abandon`";
+    Error::new(ErrorKind::Unfinished, message)
+}
+
 async fn start<G: DurableGraph>(
     keeper: &mut Recorder<G>,
     trail: Option<Trail>,
@@ -106,11 +130,7 @@ async fn start<G: DurableGraph>(
         Some(trail) if trail.last().header.status == Status::Done => {
             keeper.restore(&trail.restore()?)?
         }
-        Some(_) => {
-            let message = "its last run has not finished, so it takes no new input; go on with \
-                           `resume` or `answer`, or drop that run with `abandon`";
-            return Err(Error::new(ErrorKind::Unfinished, message));
-        }
+        Some(_) => return Err(unfinished()),
     };
     keeper.fold_input(&mut state, input, None, true)?;
     let board = Board::after(None, state, deps)?;
@@ -128,10 +148,12 @@ async fn resume<G: DurableGraph>(
     let answers = accept(&ledger.notes(), answers)?;
     keeper.answered = answers.iter().map(|(id, _)| *id).collect();
     let was_idle = !matches!(trail.last().header.status, Status::Running | Status::Done);
-    if was_idle || !answers.is_empty() {
+    let request = keeper.request.take().filter(|_| trail.last().header.status != Status::Done);
+    if was_idle || !answers.is_empty() || request.is_some() {
+        let request = request.map(|request| Note::Requests(vec![request]));
         let answers =
             answers.into_iter().map(|(id, it)| Note::Settled { id, value: Some(Blob(it)) });
-        ledger.note_in(&mut ledger.notes(), answers, Some(Status::Running))?;
+        ledger.note_in(&mut ledger.notes(), answers.chain(request), Some(Status::Running))?;
         ledger.flush().await?;
     }
     if ledger.notes().open_waits().any(|wait| wait.on == WaitsOn::Signal) {
@@ -139,6 +161,19 @@ async fn resume<G: DurableGraph>(
     }
     let notes = &mut *ledger.notes();
     notes.wake_all = !notes.any_news(Time::now());
+    Ok(board)
+}
+
+/// Goes on, but leaves a thread that the first call paused at that same pause.
+async fn repeat<G: DurableGraph>(
+    keeper: &mut Recorder<G>,
+    trail: Trail,
+) -> Result<Board<G>, Error> {
+    let was_paused = trail.last().header.status == Status::Paused;
+    let board = resume(keeper, trail, Vec::new()).await?;
+    let notes = &mut *keeper.ledger.notes();
+    notes.wake_all &= !was_paused;
+    notes.passed_breakpoint &= !was_paused;
     Ok(board)
 }
 
@@ -159,11 +194,25 @@ async fn wake<G: DurableGraph>(keeper: &mut Recorder<G>, trail: Trail) -> Result
 
 /// The answers by id, if each is to a question that is open.
 fn accept(notes: &Notes, answers: Answers) -> Result<Vec<(Id, Payload)>, Error> {
+    let questions = open_questions(notes, &answers)?;
+    let accepted = questions.into_iter().zip(answers).map(|(wait, (_, answer))| {
+        let answer =
+            answer.map_err(|why| unstorable(format_args!("the answer to {:?}", wait.key), why))?;
+        Ok((wait.id, answer))
+    });
+    accepted.collect()
+}
+
+/// The question of each answer, if all are open.
+pub(super) fn open_questions<'a>(
+    notes: &'a Notes,
+    answers: &Answers,
+) -> Result<Vec<&'a Wait>, Error> {
     let questions = notes.open_waits().filter(|wait| matches!(wait.on, WaitsOn::Answer(_)));
     let mut open: HashMap<Id, &Wait> = questions.map(|wait| (wait.id, wait)).collect();
     let not_open = |message: String| Error::new(ErrorKind::NotOpen, message);
-    let accepted = answers.into_iter().map(|(id, answer)| {
-        let Some(wait) = Id::parse(&id).and_then(|id| open.remove(&id)) else {
+    let found = answers.iter().map(|(id, _)| {
+        let Some(wait) = Id::parse(id).and_then(|id| open.remove(&id)) else {
             return Err(not_open(format!(
                 "the question {id:.64?} is not open: it was answered, replaced or never asked; \
                  `snapshot` lists the open ones"
@@ -175,11 +224,9 @@ fn accept(notes: &Notes, answers: Answers) -> Result<Vec<(Id, Payload)>, Error> 
                 wait.key
             )));
         }
-        let answer =
-            answer.map_err(|why| unstorable(format_args!("the answer to {:?}", wait.key), why))?;
-        Ok((wait.id, answer))
+        Ok(wait)
     });
-    accepted.collect()
+    found.collect()
 }
 
 fn answers_fit<G: DurableGraph>(keeper: &Recorder<G>) -> Result<(), Error> {
@@ -228,7 +275,12 @@ async fn note_failure(Session { writer, ledger }: &Session, error: &Error) {
     let is_done = || writer.standing().is_some_and(|standing| standing.status == Status::Done);
     if writer.recover() {
         if !is_done() {
-            let failed = Note::Failed { message: format!("{:.8192}", error.to_string()) };
+            let failed = Note::Failed(Failure {
+                message: format!("{:.8192}", error.to_string()),
+                kind: Some(error.kind()),
+                step: error.step(),
+                node: error.node().map(str::to_owned),
+            });
             _ = ledger.note_in(&mut ledger.notes(), [failed], Some(Status::Failed));
         }
         _ = ledger.flush().await;

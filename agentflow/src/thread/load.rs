@@ -148,12 +148,16 @@ impl Trail {
 
     pub fn notes(&self) -> Result<Notes, Error> {
         let mut notes = Notes::default();
-        for record in &self.0[self.visit().unwrap_or_default()..] {
+        let visit = self.visit().unwrap_or_default();
+        for (index, record) in self.0.iter().enumerate() {
             if record.checkpoint().is_some() {
                 notes.outdate();
             }
             for note in parts::<Note>(record.notes()) {
-                notes.apply(note.map_err(|why| damaged(record.header.step + 1, why))?);
+                let note = note.map_err(|why| damaged(record.header.step + 1, why))?;
+                if index >= visit || matches!(note, Note::Requests(_)) {
+                    notes.apply(note);
+                }
             }
         }
         Ok(notes)

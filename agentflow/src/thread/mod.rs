@@ -7,13 +7,16 @@ mod history;
 mod keeper;
 mod launch;
 mod load;
+mod progress;
 mod session;
 mod snapshot;
 mod subgraph;
+mod submit;
 mod verify;
 
 pub use app::{App, Threads};
 pub use launch::OnThread;
+pub use progress::Progress;
 pub use snapshot::{Change, Snapshot, Work};
 pub use verify::Unopenable;
 
@@ -23,10 +26,11 @@ use crate::{
     context::{check_key, unstorable},
     error::Error,
     graph::DurableGraph,
-    log::{Blob, Log, Signal, Time},
+    log::{Blob, Log, Signal, Time, request_number},
     run::{Run, Update},
 };
 use launch::Action;
+use load::Trail;
 use serde::Serialize;
 use std::fmt;
 
@@ -94,20 +98,53 @@ impl<G: DurableGraph> Thread<G> {
         key: &str,
         value: T,
     ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
+        self.post(None, key, value)
+    }
+
+    /// Like [`signal`](Self::signal), but safe to repeat: of the calls with one request id, only
+    /// the first counts. See [`Run::request_id`].
+    pub fn signal_once<T: Serialize>(
+        &self,
+        request_id: &str,
+        key: &str,
+        value: T,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
+        self.post(Some(request_number(request_id)), key, value)
+    }
+
+    fn post<T: Serialize>(
+        &self,
+        request: Option<u64>,
+        key: &str,
+        value: T,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
         let value = check_key(key).and_then(|()| {
             Payload::new(&value)
                 .map_err(|cause| unstorable(format_args!("the signal {key:?}"), cause))
         });
         let (log, key) = (self.log.clone(), key.to_owned());
         async move {
-            let signal =
-                Signal { key, at: Time::now(), value: Blob(value.map_err(|it| log.blame(it))?) };
-            log.post(&signal).await.map_err(|error| log.blame(error))
+            let posted = async {
+                let signal = Signal { key, at: Time::now(), value: Blob(value?), request };
+                if let Some(request) = request
+                    && let Some(trail) = Trail::latest(&log).await?
+                    && trail.notes()?.requests.contains(request)
+                {
+                    return Ok(());
+                }
+                log.post(&signal).await
+            };
+            posted.await.map_err(|error| log.blame(error))
         }
     }
 
     fn launch(&self, action: Action<G>) -> Run<G, OnThread<G>> {
-        let launch = OnThread { log: self.log.clone(), action, once_stopped: Status::Stopped };
+        let launch = OnThread {
+            log: self.log.clone(),
+            action,
+            once_stopped: Status::Stopped,
+            request: None,
+        };
         Run::new(self.graph.clone(), launch)
     }
 }

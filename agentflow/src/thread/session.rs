@@ -1,5 +1,6 @@
 use super::load::Trail;
 use crate::{
+    checkpoint::Claim,
     error::{Error, ErrorKind},
     log::{Ledger, Log, Notes, Position, Writer},
     run::contain,
@@ -20,6 +21,16 @@ impl Session {
         work: impl FnOnce(Arc<Self>, Option<Trail>) -> F,
     ) -> Result<T, Error> {
         let claim = log.claim().await.map_err(|error| log.blame(error))?;
+        Self::with_claim(log, graph, claim, work).await
+    }
+
+    /// The same, for a thread that is claimed already.
+    pub async fn with_claim<T, F: Future<Output = Result<T, Error>>>(
+        log: &Log,
+        graph: &'static str,
+        claim: Box<dyn Claim>,
+        work: impl FnOnce(Arc<Self>, Option<Trail>) -> F,
+    ) -> Result<T, Error> {
         let loaded = Trail::latest(log).await.and_then(|trail| {
             let notes = trail.as_ref().map_or_else(|| Ok(Notes::default()), Trail::notes)?;
             Ok((trail, notes))
@@ -72,6 +83,9 @@ impl Drop for Session {
 }
 
 pub fn existing(trail: Option<Trail>) -> Result<Trail, Error> {
-    trail
-        .ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no such thread; `run` starts one"))
+    trail.ok_or_else(no_thread)
+}
+
+pub fn no_thread() -> Error {
+    Error::new(ErrorKind::NotFound, "there is no such thread; `run` starts one")
 }

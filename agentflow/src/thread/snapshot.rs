@@ -105,7 +105,7 @@ impl Trail {
         for question in questions.iter_mut().filter(|question| question.path.is_empty()) {
             question.node = frontier::current_name::<G>(&question.node);
         }
-        let error = notes.failure.filter(|_| status == Status::Failed);
+        let error = notes.failure.filter(|_| status == Status::Failed).map(|it| it.message);
         let change = Change::of::<G>(self.head(), restored.head)?;
         Ok(Snapshot {
             state: restored.state()?,

@@ -8,6 +8,7 @@ mod effects;
 mod fixture;
 mod questions;
 mod replay;
+mod requests;
 mod runs;
 mod storms;
 mod subgraphs;
