@@ -11,7 +11,7 @@ use std::{
 
 /// The features of this package that a page's own blocks need.
 const NEEDS: &[(&str, &str)] =
-    &[("coding_agents", "acp"), ("server", "http"), ("storage", "servers")];
+    &[("coding_agents", "acp"), ("fleet", "temporal"), ("server", "http"), ("storage", "servers")];
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();

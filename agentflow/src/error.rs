@@ -59,6 +59,8 @@ pub enum ErrorKind {
     Corrupt,
     /// The back end failed.
     Storage,
+    /// The queue of a fleet failed, or none of its workers could run the thread.
+    Fleet,
 }
 
 /// Why a run or a call failed. It names the thread, step and node, where there is one.

@@ -18,6 +18,8 @@ pub mod server;
 pub mod state;
 #[cfg(feature = "store")]
 pub mod store;
+#[cfg(feature = "temporal")]
+pub mod temporal;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod thread;

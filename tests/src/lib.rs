@@ -1,6 +1,8 @@
 //! Helpers that several test suites share.
 
 mod example;
+#[cfg(feature = "temporal")]
+pub mod fleet;
 #[cfg(feature = "http")]
 pub mod http;
 pub mod place;

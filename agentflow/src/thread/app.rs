@@ -45,7 +45,7 @@ impl<G: Graph> App<G> {
         Log { checkpointer: self.checkpointer.clone(), thread: id.into() }
     }
 
-    pub(super) fn each_thread(
+    pub(crate) fn each_thread(
         &self,
         filter: Filter,
     ) -> impl Stream<Item = Result<Listing, Error>> + Send {

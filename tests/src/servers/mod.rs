@@ -6,6 +6,7 @@ mod postgres;
 mod proxy;
 mod redis;
 mod s3;
+mod temporal;
 
 pub use proxy::Proxy;
 pub use s3::bucket;

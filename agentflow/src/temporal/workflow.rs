@@ -1,0 +1,172 @@
+//! The workflow of one thread. It is open only while the thread has steps to take, or a timer.
+//!
+//! Open workflows are replayed by newer code, so a change to the commands that this one issues, or
+//! to the types that it stores, needs `ctx.patched`.
+
+use super::activity::Runners;
+use serde::{Deserialize, Serialize};
+use std::{
+    pin::pin,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+use temporalio_client::RetryPolicy;
+use temporalio_macros::{workflow, workflow_methods};
+use temporalio_sdk::{
+    ActivityCancellationType, ActivityOptions, ApplicationFailure, CancellableFuture,
+    SyncWorkflowContext, WorkflowCancellationToken, WorkflowContext, WorkflowResult,
+    WorkflowTermination, workflows::select,
+};
+
+/// How often a thread is handed out before the fleet gives up: some 15 minutes of failures. Only
+/// dead workers and the checkpointer's errors count. A node's failure ends the run at once.
+const MAX_TRIES: u32 = 25;
+
+/// How long a thread is left free for a client to cancel. If that client dies, the thread goes on.
+const HOLD: Duration = Duration::from_secs(30);
+
+/// Temporal wants a bound on each activity and timer.
+const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// All that Temporal learns of a thread.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub graph: String,
+    pub thread: String,
+    pub takeover: Duration,
+    /// Until when to sleep first.
+    pub wake_at: Option<SystemTime>,
+}
+
+/// What a client tells the workflow. Only the latest counts.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Nudge {
+    /// The log has changed, so look at it.
+    Wake,
+    /// Take the thread from its worker.
+    Hold,
+}
+
+/// How a worker left the thread.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    /// It has steps to take.
+    HandedOver,
+    /// It needs no worker before this time.
+    Sleeping(SystemTime),
+    /// It needs no worker until a client says so.
+    Idle,
+    Failed,
+}
+
+#[workflow]
+#[derive(Default)]
+pub struct ThreadWorkflow {
+    nudge: Option<Nudge>,
+}
+
+type Context = WorkflowContext<ThreadWorkflow>;
+
+#[workflow_methods]
+impl ThreadWorkflow {
+    #[run(name = "agentflow.thread")]
+    pub async fn run(ctx: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<()> {
+        let report = drive(ctx, &order).await;
+        let report = if ctx.cancellation_token().is_cancelled() {
+            abandon(ctx, &order).await
+        } else {
+            report
+        };
+        let wake_at = match report? {
+            Report::HandedOver => None,
+            Report::Sleeping(until) => Some(until),
+            Report::Idle => return Ok(()),
+            Report::Failed => {
+                let failure = ApplicationFailure::new("the thread failed; its snapshot says why");
+                return Err(failure.into());
+            }
+        };
+        // Ending this run keeps the history short, and tells waiting clients of the pause.
+        match ctx.continue_as_new(Order { wake_at, ..order }, Default::default())? {}
+    }
+
+    #[signal(name = "nudge")]
+    pub fn nudge(&mut self, _: &mut SyncWorkflowContext<Self>, nudge: Nudge) {
+        self.nudge = Some(nudge);
+    }
+}
+
+/// Has workers run the thread, until one of them leaves it at rest with no nudge unheard.
+async fn drive(ctx: &Context, order: &Order) -> WorkflowResult<Report> {
+    let mut alarm = order.wake_at;
+    while !ctx.continue_as_new_suggested() {
+        if let Some(alarm) = alarm.take() {
+            sleep(ctx, alarm).await?;
+        }
+        if ctx.state_mut(|it| it.nudge.take()) == Some(Nudge::Hold) {
+            alarm = Some(now(ctx) + HOLD);
+            continue;
+        }
+        let options = options(order, ctx.cancellation_token());
+        let mut steps = pin!(ctx.execute_activity(Runners::take_steps, order.clone(), options));
+        let report = select! {
+            report = steps => report,
+            _ = ctx.wait_condition(|it| it.nudge == Some(Nudge::Hold)) => {
+                steps.cancel();
+                steps.await
+            }
+        };
+        let has_more = is_nudged(ctx) || matches!(report, Ok(Report::HandedOver));
+        if !has_more || ctx.cancellation_token().is_cancelled() {
+            return Ok(report?);
+        }
+    }
+    Ok(Report::HandedOver)
+}
+
+/// Waits until the time, or a nudge.
+async fn sleep(ctx: &Context, until: SystemTime) -> WorkflowResult<()> {
+    let Ok(length) = until.duration_since(now(ctx)) else { return Ok(()) };
+    if !is_nudged(ctx) {
+        let mut timer = pin!(ctx.timer(length.clamp(Duration::from_millis(1), YEAR)));
+        select! {
+            _ = timer => {}
+            _ = ctx.wait_condition(|it| it.nudge.is_some()) => timer.cancel(),
+        }
+    }
+    if ctx.cancellation_token().is_cancelled() {
+        return Err(WorkflowTermination::cancelled());
+    }
+    Ok(())
+}
+
+/// Cancelling the workflow with Temporal's own tools cancels the thread's run.
+async fn abandon(ctx: &Context, order: &Order) -> WorkflowResult<Report> {
+    ctx.state_mut(|it| it.nudge = None);
+    let options = options(order, WorkflowCancellationToken::new());
+    ctx.execute_activity(Runners::abandon, order.clone(), options).await?;
+    // A nudge since then may be for a new run.
+    if is_nudged(ctx) { Ok(Report::HandedOver) } else { Err(WorkflowTermination::cancelled()) }
+}
+
+fn options(order: &Order, cancellation: WorkflowCancellationToken) -> ActivityOptions {
+    let retries = RetryPolicy::builder()
+        .initial_interval(Duration::from_millis(100))
+        .maximum_interval(Duration::from_secs(60))
+        .maximum_attempts(MAX_TRIES);
+    ActivityOptions::with_start_to_close_timeout(YEAR)
+        .heartbeat_timeout(order.takeover)
+        .retry_policy(retries.build())
+        .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
+        .cancellation_token(cancellation)
+        .build()
+}
+
+fn is_nudged(ctx: &Context) -> bool {
+    ctx.state(|it| it.nudge.is_some())
+}
+
+fn now(ctx: &Context) -> SystemTime {
+    ctx.workflow_time().unwrap_or(UNIX_EPOCH)
+}
