@@ -1,10 +1,12 @@
 //! Helpers that several test suites share.
 
+pub mod chatter;
 mod example;
 #[cfg(feature = "temporal")]
 pub mod fleet;
 #[cfg(feature = "http")]
 pub mod http;
+mod installed;
 pub mod place;
 mod probe;
 #[cfg(feature = "servers")]
@@ -12,4 +14,5 @@ pub mod servers;
 pub mod workloads;
 
 pub use example::example;
+pub use installed::installed;
 pub use probe::Probe;

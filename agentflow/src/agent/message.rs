@@ -126,13 +126,17 @@ pub struct Reply {
     /// Why it ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub finish: Finish,
+    /// What the model wants back with the results of its calls, such as signed reasoning. Only the
+    /// [`Model`](super::Model) that wrote it reads it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub thoughts: String,
 }
 
 impl Reply {
     /// A complete reply with this text and a new id.
     pub fn new(text: impl Into<String>) -> Self {
-        let (calls, usage, finish) = Default::default();
-        Self { id: MessageId::random(), text: text.into(), calls, usage, finish }
+        let (calls, usage, finish, thoughts) = Default::default();
+        Self { id: MessageId::random(), text: text.into(), calls, usage, finish, thoughts }
     }
 
     /// Adds a call.
@@ -177,8 +181,11 @@ pub struct ToolCall {
 impl ToolCall {
     /// A call with a new id.
     pub fn new(name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        let id = format!("call_{}", MessageId::random());
-        Self { id, name: name.into(), arguments: arguments.into() }
+        Self { id: Self::new_id(), name: name.into(), arguments: arguments.into() }
+    }
+
+    pub(super) fn new_id() -> String {
+        format!("call_{}", MessageId::random())
     }
 
     /// The result of this call, when the tool did its work.

@@ -1,7 +1,8 @@
 //! The trait that a model implements, and the ways to call one.
 
 use super::{
-    AgentEvent, Finish, ModelError, ModelErrorKind, Reply, Request, Schema, ToolCall, Usage,
+    AgentEvent, Finish, Message, ModelError, ModelErrorKind, Reply, Request, Schema, ToolCall,
+    Usage,
 };
 use crate::Ctx;
 use futures_util::{Stream, StreamExt};
@@ -40,6 +41,8 @@ pub enum Chunk {
     Reasoning(String),
     /// A whole call.
     Call(ToolCall),
+    /// The whole of [`Reply::thoughts`].
+    Thoughts(String),
     /// The reply is whole.
     End {
         /// What it cost.
@@ -56,7 +59,7 @@ pub trait ModelExt: Model {
         &'a self,
         request: Request<'a>,
     ) -> impl Future<Output = Result<Reply, ModelError>> + Send + 'a {
-        collect(self.stream(request), None::<&Ctx>)
+        collect(self, request, None::<&Ctx>)
     }
 
     /// The whole reply, whose pieces go to the run's stream as [`AgentEvent`]s while it is written.
@@ -65,7 +68,7 @@ pub trait ModelExt: Model {
         cx: &'a Ctx<D>,
         request: Request<'a>,
     ) -> impl Future<Output = Result<Reply, ModelError>> + Send + 'a {
-        collect(self.stream(request), Some(cx))
+        collect(self, request, Some(cx))
     }
 
     /// A reply in the form of a `T`, and what it cost.
@@ -87,7 +90,12 @@ pub trait ModelExt: Model {
 
 impl<M: Model + ?Sized> ModelExt for M {}
 
-async fn collect<D>(mut chunks: Chunks<'_>, cx: Option<&Ctx<D>>) -> Result<Reply, ModelError> {
+async fn collect<D>(
+    model: &(impl Model + ?Sized),
+    request: Request<'_>,
+    cx: Option<&Ctx<D>>,
+) -> Result<Reply, ModelError> {
+    let mut chunks = model.stream(request.borrowed());
     let mut reply = Reply::new("");
     while let Some(chunk) = chunks.next().await {
         let message = reply.id.clone();
@@ -97,7 +105,17 @@ async fn collect<D>(mut chunks: Chunks<'_>, cx: Option<&Ctx<D>>) -> Result<Reply
                 AgentEvent::Text { message, text }
             }
             Chunk::Reasoning(text) => AgentEvent::Reasoning { message, text },
-            Chunk::Call(call) => {
+            Chunk::Thoughts(thoughts) => {
+                reply.thoughts = thoughts;
+                continue;
+            }
+            Chunk::Call(mut call) => {
+                // Some servers give no ids, or number each reply's calls from zero.
+                let mut earlier =
+                    request.messages.iter().flat_map(Message::calls).chain(&reply.calls);
+                if call.id.is_empty() || earlier.any(|earlier| earlier.id == call.id) {
+                    call.id = ToolCall::new_id();
+                }
                 reply.calls.push(call.clone());
                 AgentEvent::ToolCall { message, call }
             }

@@ -42,6 +42,15 @@ impl<'a> Request<'a> {
         Self { tools: tools.into(), ..self }
     }
 
+    pub(super) fn borrowed(&self) -> Request<'_> {
+        Request {
+            system: self.system.as_deref().map(Cow::Borrowed),
+            messages: Cow::Borrowed(&self.messages),
+            tools: Cow::Borrowed(&self.tools),
+            format: self.format.clone(),
+        }
+    }
+
     /// A copy that borrows nothing.
     pub fn into_owned(self) -> Request<'static> {
         Request {
@@ -62,6 +71,29 @@ pub struct ToolSpec {
     pub description: String,
     /// The form of its arguments.
     pub parameters: Schema,
+}
+
+impl ToolSpec {
+    /// The longest name that every provider takes.
+    pub(super) const MAX_NAME: usize = 64;
+
+    pub(super) fn fits_a_name(letter: char) -> bool {
+        letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
+    }
+
+    /// Refuses what providers would, with a better message than theirs.
+    pub(super) fn check(&self) -> Result<(), String> {
+        let (name, most) = (&self.name, Self::MAX_NAME);
+        if !(1..=most).contains(&name.len()) || !name.chars().all(Self::fits_a_name) {
+            return Err(format!(
+                "the tool name {name:?} is not 1 to {most} letters, digits, _ or -"
+            ));
+        }
+        if self.parameters.0["type"] != "object" {
+            return Err(format!("the tool `{name}` must take a struct with named fields"));
+        }
+        Ok(())
+    }
 }
 
 /// A JSON Schema. It serializes as that schema.

@@ -3,7 +3,7 @@
 use super::{Medium, Version, checkpointer_by_threads, format::Holder, threads::Threads};
 use crate::checkpoint::{
     StorageError,
-    support::{blocking, cannot_open, causes, ensure_tls_provider, explain, failure, lease::Lease},
+    support::{blocking, cannot_open, causes, explain, failure, lease::Lease},
 };
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use object_store::{
@@ -138,7 +138,7 @@ impl S3Builder {
             }
             builder = builder.with_allow_http(url.starts_with("http://")).with_endpoint(url);
         }
-        ensure_tls_provider();
+        crate::tls::ensure_provider();
         let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
         let store = builder.with_bucket_name(self.bucket).with_retry(once).build();
         Ok(Bucket(PrefixStore::new(store.map_err(Bucket::classify)?, prefix)))

@@ -2,7 +2,7 @@
 
 use crate::checkpoint::{
     StorageError,
-    support::{explain, failure, tls_provider},
+    support::{explain, failure},
 };
 use percent_encoding::percent_decode_str;
 use rustls::{
@@ -50,7 +50,8 @@ pub(super) fn connector(
     if trust.is_some() && config.get_ssl_mode() == SslMode::Prefer {
         config.ssl_mode(SslMode::Require);
     }
-    let provider = CryptoProvider::get_default().cloned().unwrap_or_else(|| tls_provider().into());
+    let provider =
+        CryptoProvider::get_default().cloned().unwrap_or_else(|| crate::tls::provider().into());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()

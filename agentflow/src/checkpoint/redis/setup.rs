@@ -2,7 +2,7 @@
 
 use crate::checkpoint::{
     StorageError,
-    support::{SCHEMA_VERSION, check_schema, ensure_tls_provider, explain, failure},
+    support::{SCHEMA_VERSION, check_schema, explain, failure},
 };
 use redis::{
     Client, ConnectionAddr, ErrorKind, RedisError,
@@ -20,7 +20,7 @@ pub(super) async fn connect(url: &str) -> Result<ConnectionManager, StorageError
         )
     })?;
     if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
-        ensure_tls_provider();
+        crate::tls::ensure_provider();
     }
     let config = ConnectionManagerConfig::new()
         .set_number_of_retries(0)

@@ -59,19 +59,6 @@ pub(crate) fn explain(server: &str, error: &(dyn Error + 'static), may_pass: boo
     if may_pass { transient(message) } else { failure(message) }
 }
 
-#[cfg(any(feature = "postgres", feature = "redis", feature = "s3"))]
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
-pub(crate) fn tls_provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
-
-/// The Redis and S3 clients use the process's TLS provider, and panic if there is none.
-#[cfg(any(feature = "redis", feature = "s3"))]
-pub(crate) fn ensure_tls_provider() {
-    // This fails if the program has chosen its own, which then serves.
-    let _ = tls_provider().install_default();
-}
-
 /// Says what could not be opened, and keeps the error's kind.
 pub(crate) fn cannot_open(what: impl Display, error: StorageError) -> StorageError {
     StorageError::new(error.kind(), format!("cannot open {what}: {error}"))

@@ -1,0 +1,197 @@
+//! A function that a model may call.
+
+use super::{Schema, ToolCall, ToolResult, ToolSpec};
+use crate::Result;
+use futures_util::{FutureExt, future::BoxFuture};
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+const DEFAULT_MAX_OUTPUT: usize = 100_000;
+
+/// A function that a model may call, with its name, description and schema.
+///
+/// ```
+/// use agentflow::{agent::Tool, prelude::*};
+///
+/// #[derive(Deserialize, schemars::JsonSchema)]
+/// struct Place {
+///     /// A city's English name.
+///     city: String,
+/// }
+///
+/// async fn weather(place: Place) -> Result<String> {
+///     Ok(format!("Rain in {}", place.city))
+/// }
+///
+/// let tool = Tool::new("weather", "Today's weather in a city.", weather);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Tool {
+    spec: ToolSpec,
+    bind: Arc<Bind>,
+    needs_approval: bool,
+    timeout: Option<Duration>,
+    max_output: usize,
+}
+
+/// Reads the arguments, and gives the work that they ask for, not yet begun.
+type Bind = dyn Fn(&str, ToolContext) -> serde_json::Result<Work> + Send + Sync;
+type Work = BoxFuture<'static, Result<String>>;
+
+/// Where a call comes from, for [`Tool::with_context`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ToolContext {
+    /// The thread's id, or `None` in memory.
+    pub thread_id: Option<String>,
+    /// The same if a crash repeats this call, and new for every other call.
+    pub idempotency_key: String,
+}
+
+impl Tool {
+    /// A tool whose arguments are the fields of `A`. A string that it returns goes to the model as
+    /// it is, and anything else as JSON.
+    pub fn new<A, T, F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        function: impl Fn(A) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        T: Serialize,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        Self::with_context(name, description, move |arguments, _| function(arguments))
+    }
+
+    /// The same as [`Tool::new`], for a function that also takes a [`ToolContext`].
+    pub fn with_context<A, T, F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        function: impl Fn(A, ToolContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        T: Serialize,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let (name, description) = (name.into(), description.into());
+        Self::from_spec(ToolSpec { name, description, parameters: Schema::of::<A>() }, function)
+    }
+
+    /// A tool whose schema is known only at run time.
+    pub fn from_spec<A, T, F>(
+        spec: ToolSpec,
+        function: impl Fn(A, ToolContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + Send + 'static,
+        T: Serialize,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let function = Arc::new(function);
+        let bind = move |arguments: &str, context| -> serde_json::Result<Work> {
+            let (arguments, function) = (serde_json::from_str(arguments)?, function.clone());
+            Ok(Box::pin(async move { as_text(function(arguments, context).await?) }))
+        };
+        let (bind, max_output) = (Arc::new(bind), DEFAULT_MAX_OUTPUT);
+        Self { spec, bind, needs_approval: false, timeout: None, max_output }
+    }
+
+    /// Has the loop ask a question before each call. See [`Approval`](super::Approval).
+    pub fn needs_approval(self) -> Self {
+        Self { needs_approval: true, ..self }
+    }
+
+    /// Cancels a call that takes longer, and tells the model so.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: Some(limit), ..self }
+    }
+
+    /// Cuts a result at this many bytes, and tells the model so. The default is 100,000.
+    pub fn max_output(self, bytes: usize) -> Self {
+        Self { max_output: bytes, ..self }
+    }
+
+    /// Changes the name that the model sees.
+    pub fn renamed(mut self, name: impl Into<String>) -> Self {
+        self.spec.name = name.into();
+        self
+    }
+
+    /// What the model calls it by.
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// What the model sees of it.
+    pub fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    /// Runs one call, for a loop of your own. It asks for no approval and records nothing.
+    pub async fn call(&self, call: &ToolCall, context: ToolContext) -> ToolResult {
+        match self.prepare(call, context) {
+            Ok(work) => work.await,
+            Err(malformed) => malformed,
+        }
+    }
+
+    pub(super) fn asks_first(&self) -> bool {
+        self.needs_approval
+    }
+
+    /// Checks the arguments now, so that nobody is asked to approve a call that cannot run.
+    pub(super) fn prepare<'a>(
+        &'a self,
+        call: &'a ToolCall,
+        context: ToolContext,
+    ) -> Result<impl Future<Output = ToolResult> + Send + 'a, ToolResult> {
+        // Some models write nothing at all for a tool that takes nothing.
+        let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        let work = (self.bind)(arguments, context).map_err(|cause| {
+            call.failed(self.clip(format!("the arguments do not fit the tool's schema: {cause}")))
+        })?;
+        Ok(async move {
+            match self.finish(work).await {
+                Ok(text) => call.succeeded(self.clip(text)),
+                Err(error) => call.failed(self.clip(error.to_string())),
+            }
+        })
+    }
+
+    async fn finish(&self, work: Work) -> Result<String> {
+        let work = AssertUnwindSafe(work).catch_unwind();
+        let ended = match self.timeout {
+            Some(limit) => tokio::time::timeout(limit, work)
+                .await
+                .map_err(|_| format!("the tool was cancelled after {limit:?}"))?,
+            None => work.await,
+        };
+        ended.map_err(|_| "the tool panicked")?
+    }
+
+    fn clip(&self, text: String) -> String {
+        if text.len() <= self.max_output {
+            return text;
+        }
+        let kept = text.floor_char_boundary(self.max_output);
+        format!("{}\n[cut: {} more bytes]", &text[..kept], text.len() - kept)
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tool").field(&self.name()).finish()
+    }
+}
+
+fn as_text(output: impl Serialize) -> Result<String> {
+    Ok(match serde_json::to_value(output)? {
+        Value::String(text) => text,
+        value => value.to_string(),
+    })
+}
