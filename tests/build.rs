@@ -10,8 +10,14 @@ use std::{
 };
 
 /// The features of this package that a page's own blocks need.
-const NEEDS: &[(&str, &str)] =
-    &[("coding_agents", "acp"), ("fleet", "temporal"), ("server", "http"), ("storage", "servers")];
+const NEEDS: &[(&str, &str)] = &[
+    ("agents", "mcp"),
+    ("agents", "models"),
+    ("coding_agents", "acp"),
+    ("fleet", "temporal"),
+    ("server", "http"),
+    ("storage", "servers"),
+];
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();
