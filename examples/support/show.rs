@@ -29,6 +29,6 @@ pub async fn show<S: State>(mut events: RunStream<S>) -> Result<S> {
 }
 
 /// A model may repeat what a file says, and a terminal obeys escape sequences.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'), "")
 }

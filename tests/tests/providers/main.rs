@@ -4,6 +4,7 @@ mod examples;
 mod failures;
 mod fake;
 mod live;
+mod research;
 mod settings;
 mod wire;
 

@@ -43,6 +43,11 @@ pub struct RemoteModel {
 }
 
 impl RemoteModel {
+    /// The model's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// The URL that requests go below, without any password or query.
     pub fn base_url(&self) -> String {
         http::shown(&self.url)
