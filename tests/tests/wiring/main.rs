@@ -3,6 +3,7 @@
 mod attributes;
 mod generated;
 mod innocent;
+mod manual;
 mod rules;
 
 use agentflow::prelude::*;
@@ -45,6 +46,8 @@ macro_rules! nodes {
         }
     )*};
 }
+
+use nodes;
 
 nodes!(a b c d e fork meet last);
 
