@@ -148,7 +148,8 @@ impl Catalog {
         Ok(is_new)
     }
 
-    /// Changes a thread's record, or a new one, without losing a change made meanwhile.
+    /// Changes a thread's record without losing a change made meanwhile. A thread that has only a
+    /// log gets one, but a deleted thread does not come back.
     pub async fn amend(
         &self,
         id: &str,
@@ -156,6 +157,9 @@ impl Catalog {
     ) -> Reply<ThreadRecord> {
         loop {
             let item = self.threads.item(id).await?;
+            if item.is_none() && self.summary(id).await?.is_none() {
+                return Err(Found::missing(id));
+            }
             let old = item.as_ref().map(Item::decode).transpose()?;
             let old = old.unwrap_or_else(|| ThreadRecord::new(None, Metadata::default()));
             let new = ThreadRecord { updated_at: Timestamp::now(), ..change(old)? };
@@ -171,6 +175,11 @@ impl Catalog {
 
     /// Notes that `graph` runs the thread.
     pub async fn bind(&self, found: Found, graph: &str) -> Reply<()> {
+        if found.record.is_none()
+            && self.create(&found.id, &ThreadRecord::new(Some(graph), Metadata::default())).await?
+        {
+            return Ok(());
+        }
         if found.record.and_then(|record| record.graph).as_deref() != Some(graph) {
             let bound = |record| Ok(ThreadRecord { graph: Some(graph.to_owned()), ..record });
             self.amend(&found.id, bound).await?;

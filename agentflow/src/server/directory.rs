@@ -87,6 +87,7 @@ impl Hub {
         into: Option<String>,
     ) -> Reply<Found> {
         let into = into.unwrap_or_else(|| Uuid::now_v7().to_string());
+        expect_reachable(&into)?;
         if self.catalog.look_up(&into).await?.is_some() {
             return Err(already_exists(&into));
         }
@@ -115,6 +116,14 @@ impl Hub {
         let status = summary.map_or(RunStatus::Interrupted, |summary| summary.status.into());
         Ok(RunRecord { status, ..run })
     }
+}
+
+/// Refuses to make a thread that could then be neither read nor deleted.
+pub fn expect_reachable(id: &str) -> Reply<()> {
+    if matches!(id, "search" | "count" | "." | "..") {
+        return Err(Refusal::invalid(format_args!("no route could reach the `thread_id` {id:?}")));
+    }
+    Ok(())
 }
 
 pub fn already_exists(thread: &str) -> Refusal {

@@ -1,7 +1,7 @@
 //! JSON whose type only a graph knows, and errors that say where in it a mistake is.
 
 use super::refusal::{Refusal, Reply};
-use crate::codec::Owned;
+use crate::{Payload, codec::Owned};
 use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -14,6 +14,12 @@ pub fn write(value: &impl Serialize) -> Reply<Raw> {
         let message = format_args!("a value cannot be written as JSON: {why}");
         Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Unserializable", message)
     })
+}
+
+/// A payload that JSON cannot hold, such as a map whose keys are tuples, is given as text, so that
+/// it does not fail the list or the run that it is part of.
+pub fn show(payload: &Payload) -> Raw {
+    write(payload).or_else(|_| write(&format!("{payload:?}"))).expect("text is JSON")
 }
 
 pub fn empty_object() -> Raw {

@@ -22,7 +22,8 @@ pub struct Limits {
     pub stream_bytes: usize,
     /// How many bytes of events all the runs that ended in the last minute keep: 32 MiB.
     pub ended_bytes: usize,
-    /// How long a client may take to send a request's head, and again its body: 60 seconds.
+    /// How long a client may take to send a request's head, and again its body, and how long it
+    /// may take nothing of a response: 60 seconds.
     pub request_time: Duration,
     /// How long a shutdown waits for the steps in flight before it drops them: 25 seconds.
     pub shutdown_time: Duration,

@@ -1,6 +1,6 @@
 //! A server on a socket of its own.
 
-use super::{Server, guard::is_loopback};
+use super::{Server, guard::is_loopback, socket::Socket};
 use axum::{Router, extract::ConnectInfo};
 use hyper::{
     Request,
@@ -134,7 +134,8 @@ async fn converse(
             .timer(TokioTimer::new())
             .header_read_timeout(patience)
             .max_buf_size(BUFFER_BYTES)
-            .serve_connection(TokioIo::new(stream), service)
+            .max_header_size(BUFFER_BYTES)
+            .serve_connection(TokioIo::new(Socket::new(stream, patience)), service)
     );
     if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

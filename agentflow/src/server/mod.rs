@@ -35,6 +35,7 @@ mod meters;
 mod refusal;
 mod routes;
 mod runs;
+mod socket;
 mod wire;
 
 pub use limits::Limits;

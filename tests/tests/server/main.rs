@@ -3,6 +3,7 @@
 mod guard;
 mod inspect;
 mod messages;
+mod races;
 mod recovery;
 mod refusals;
 mod runs;
@@ -10,6 +11,7 @@ mod state;
 mod store;
 mod streams;
 mod threads;
+mod unwritable;
 
 use agentflow::{
     checkpoint::{Checkpointer, Memory},

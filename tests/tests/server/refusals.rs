@@ -89,3 +89,12 @@ async fn a_request_that_stalls_is_given_up() {
         assert!(reply.starts_with(start), "{reply}");
     }
 }
+
+#[tokio::test]
+async fn a_head_just_past_the_limit_is_refused() {
+    let (_, server) = fresh().await;
+    for (bytes, status) in [(63 << 10, 200), (65 << 10, 431)] {
+        let padded = server.with("x-padding", "x".repeat(bytes));
+        assert_eq!(padded.send("GET", "/ok", "").await.status, status);
+    }
+}

@@ -21,7 +21,9 @@ async fn a_background_run_is_listed_joined_and_keeps_its_thread_busy() {
     assert_eq!(each(&runs, "status"), json!(["interrupted", "success"]));
     assert_eq!(runs[1]["metadata"], json!({"by": "ada"}));
     server.send("DELETE", &path, "").await.ok().await;
-    server.send("GET", &path, "").await.refused(404, "no run").await;
+    for route in ["", "/join", "/stream"] {
+        server.send("GET", &format!("{path}{route}"), "").await.refused(404, "no run").await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -90,6 +92,20 @@ async fn the_strategy_interrupt_replaces_a_run_that_is_going_on_or_paused() {
     assert_eq!(server.get(&path).await["status"], "interrupted");
     let done = server.post("/threads/t/runs/wait", barge("")).await;
     assert_eq!(done["seen"], json!(["first", "first", "middle", "last"]));
+}
+
+#[tokio::test]
+async fn the_strategy_interrupt_cancels_nothing_for_a_request_that_is_refused() {
+    let (probe, server) = fresh().await;
+    let path = held(&probe, &server, on("")).await;
+    for (mut request, status, words) in [
+        (json!({"input": {}, "checkpoint_id": "99"}), 404, "no step 99"),
+        (json!({"command": {"resume": true}}), 409, "no question is open"),
+    ] {
+        request["multitask_strategy"] = json!("interrupt");
+        server.send("POST", "/threads/t/runs", run(request)).await.refused(status, words).await;
+        assert_eq!(server.get(&path).await["status"], "running");
+    }
 }
 
 #[tokio::test]

@@ -61,3 +61,16 @@ async fn the_servers_own_records_are_out_of_reach() {
     let path = "/store/items?namespace=agentflow-server.threads&key=t";
     server.send("GET", path, "").await.refused(422, "own").await;
 }
+
+#[tokio::test]
+async fn a_filter_may_test_many_fields_under_a_long_name() {
+    let (_, server) = fresh().await;
+    let fields: Value = (0..10_000).map(|field| (field.to_string(), field)).collect();
+    let mut value = json!({"k".repeat(100_000): fields});
+    put(&server, &["n"], "same", value.clone()).await.ok().await;
+    let search = json!({"filter": value});
+    value["k".repeat(100_000)]["9999"] = json!(0);
+    put(&server, &["n"], "other", value).await.ok().await;
+    let found = server.post("/store/items/search", search).await;
+    assert_eq!(each(&found["items"], "key"), json!(["same"]));
+}

@@ -120,3 +120,15 @@ async fn a_long_wait_begins_its_response_and_ends_it_with_the_result() {
         assert_eq!(response.ok().await["seen"], json!(["first", "middle", "last"]));
     }
 }
+
+#[tokio::test]
+async fn a_client_that_takes_nothing_for_too_long_is_disconnected() {
+    let site = Site::new();
+    site.thread("t").run(Job::update().topic("x".repeat(8 << 20))).await.unwrap();
+    let limits = Limits { request_time: Duration::from_secs(1), ..limits() };
+    let server = serve(site.server().limits(limits)).await;
+    site.probe.switch(&["hold"]);
+    let request = run(json!({"input": {}, "on_disconnect": "cancel"}));
+    let unread = server.send("POST", "/threads/t/runs/stream", request).await;
+    until(&server, unread.headers["content-location"].to_str().unwrap(), "interrupted").await;
+}

@@ -87,3 +87,26 @@ async fn ids_that_are_near_each_other_or_awkward_stay_apart() {
         assert_eq!(server.get(&format!("/threads/{id}")).await["values"]["size"], size);
     }
 }
+
+#[tokio::test]
+async fn no_route_makes_a_thread_that_cannot_be_reached() {
+    let (_, server) = fresh().await;
+    server.post("/threads/t/runs/wait", on("")).await;
+    for (path, request) in [
+        ("/threads", json!({"thread_id": "search"})),
+        ("/threads/count/runs", on("")),
+        ("/agentflow/threads/t/fork", json!({"step": 1, "thread_id": ".."})),
+    ] {
+        server.send("POST", path, request).await.refused(422, "no route could reach").await;
+    }
+    assert_eq!(server.post("/threads/count", json!({})).await, 1);
+}
+
+#[tokio::test]
+async fn metadata_that_could_not_be_read_back_is_refused() {
+    let (_, server) = fresh().await;
+    // As text, since this key must come second here and be sorted to the front later.
+    let body = r#"{"metadata": {"k": [{"z": 1, "$serde_json::private::RawValue": 1}]}}"#;
+    server.send("POST", "/threads", body).await.refused(422, "no key in metadata").await;
+    assert_eq!(server.post("/threads/search", json!({})).await, json!([]));
+}

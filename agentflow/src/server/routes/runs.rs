@@ -40,9 +40,14 @@ pub struct Target {
 
 async fn start(hub: &Arc<Hub>, target: Target, request: RunRequest) -> Reply<(Arc<Live>, Leash)> {
     let cancels = request.on_disconnect == Some(OnDisconnect::Cancel);
-    let live = runs::start(hub, target.thread, request).await?;
-    let leash = Leash::new(&live, cancels);
-    Ok((live, leash))
+    let hub = hub.clone();
+    // In a task, so that the leash is made, and dropped, even if the client leaves meanwhile.
+    let starting = tokio::spawn(async move {
+        let live = runs::start(&hub, target.thread, request).await?;
+        let leash = Leash::new(&live, cancels);
+        Reply::Ok((live, leash))
+    });
+    starting.await.map_err(|why| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Panic", why))?
 }
 
 pub async fn create(
@@ -123,7 +128,9 @@ pub async fn delete(
     if hub.find_run(&thread, id).await?.status == RunStatus::Running {
         return Err(runs::busy(&thread));
     }
-    hub.catalog.delete_run(&thread, id).await.map(|()| StatusCode::NO_CONTENT)
+    hub.catalog.delete_run(&thread, id).await?;
+    hub.runs.forget_deleted(|live| live.record.id == id);
+    Ok(StatusCode::NO_CONTENT)
 }
 
 #[derive(Deserialize)]
@@ -147,16 +154,19 @@ pub async fn cancel(
     Path((thread, id)): Path<(String, Uuid)>,
     _: Query<Cancel>,
 ) -> Reply<StatusCode> {
+    let has_ended =
+        || Refusal::conflict(ErrorKind::NotOpen, format_args!("the run {id} has ended"));
     if let Some(live) = hub.runs.on_thread(&thread).filter(|live| live.record.id == id) {
         live.cancel.cancel();
         return match live.ending.wait().await {
             Ending::Left(refusal) => Err(refusal.clone()),
-            _ => Ok(StatusCode::NO_CONTENT),
+            Ending::Cancelled => Ok(StatusCode::NO_CONTENT),
+            Ending::Values(_) | Ending::Failed(_) => Err(has_ended()),
         };
     }
     let run = hub.find_run(&thread, id).await?;
     if run.status != RunStatus::Running {
-        return Err(Refusal::conflict(ErrorKind::NotOpen, format_args!("the run {id} has ended")));
+        return Err(has_ended());
     }
     // Its runner has died, or is another process and makes this `Busy`.
     hub.graph(&run.graph)?.edit(&thread, Edit::Stop).await?;

@@ -24,7 +24,7 @@ pub async fn load(hub: &Hub, found: &Found, step: Option<u64>) -> Reply<ThreadSt
     if found.summary.is_none() && step.is_none() {
         return Ok(ThreadState::empty(&found.id));
     }
-    ThreadState::new(&found.id, hub.graph_of(found)?.1.snapshot(&found.id, step).await?)
+    Ok(ThreadState::new(&found.id, hub.graph_of(found)?.1.snapshot(&found.id, step).await?))
 }
 
 pub async fn latest_step(hub: &Hub, found: &Found) -> Reply<Option<u64>> {
@@ -116,7 +116,7 @@ pub async fn history(
     let snapshots = hub.graph_of(&found)?.1.history(&thread, from.min(only.unwrap_or(from)));
     let states = snapshots
         .try_take_while(|it| std::future::ready(Ok(only.is_none_or(|step| step == it.step))))
-        .map(|snapshot| select(&ThreadState::new(&thread, snapshot?)?, request.select.as_deref()));
+        .map(|snapshot| select(&ThreadState::new(&thread, snapshot?), request.select.as_deref()));
     page.of(states).await.map(Json)
 }
 

@@ -2,12 +2,12 @@
 
 use super::{Shared, page::Page};
 use crate::{
-    Error, Payload,
+    Error,
     server::{
         Hub,
         catalog::RESERVED,
         extract::{Body, Query},
-        json::Raw,
+        json::{self, Raw},
         refusal::{Refusal, Reply},
         wire::{Timestamp, Unsupported},
     },
@@ -52,7 +52,7 @@ fn visible<T: Send + 'static>(
 pub struct ItemView {
     namespace: Vec<String>,
     key: String,
-    value: Payload,
+    value: Raw,
     created_at: Timestamp,
     updated_at: Timestamp,
 }
@@ -60,7 +60,7 @@ pub struct ItemView {
 impl From<Item> for ItemView {
     fn from(Item { namespace, key, value, created_at, updated_at, .. }: Item) -> Self {
         let [created_at, updated_at] = [created_at, updated_at].map(Timestamp);
-        Self { namespace, key, value, created_at, updated_at }
+        Self { namespace, key, value: json::show(&value), created_at, updated_at }
     }
 }
 
@@ -132,53 +132,61 @@ pub struct Search {
     _refresh_ttl: Unsupported,
 }
 
-/// One test of a filter: the value at `path` must compare with `operand` in a way that `accepts`.
-struct Condition {
-    path: Vec<String>,
-    operand: Value,
-    accepts: fn(Option<Ordering>) -> bool,
+/// One test of a filter.
+enum Condition {
+    /// The value must compare with this one in a way that the function accepts.
+    Compares(Value, fn(Option<Ordering>) -> bool),
+    /// This field of the value must pass all these tests.
+    Field(String, Vec<Condition>),
 }
 
 impl Condition {
-    fn gather(filter: Map<String, Value>, path: &[String], all: &mut Vec<Self>) -> Reply<()> {
-        for (key, operand) in filter {
-            let nested = || [path, std::slice::from_ref(&key)].concat();
-            let accepts: fn(Option<Ordering>) -> bool = match &*key {
-                "$ne" => |order| order != Some(Ordering::Equal),
-                "$gt" => |order| order.is_some_and(Ordering::is_gt),
-                "$gte" => |order| order.is_some_and(Ordering::is_ge),
-                "$lt" => |order| order.is_some_and(Ordering::is_lt),
-                "$lte" => |order| order.is_some_and(Ordering::is_le),
-                other if other.starts_with('$') && other != "$eq" => {
-                    return Err(Refusal::invalid(format_args!(
-                        "`filter`: `{key}` is not supported"
-                    )));
-                }
-                _ => |order| order == Some(Ordering::Equal),
-            };
-            match operand {
-                _ if key.starts_with('$') => {
-                    all.push(Self { path: path.to_vec(), operand, accepts })
-                }
-                Value::Object(filter) => Self::gather(filter, &nested(), all)?,
-                _ => all.push(Self { path: nested(), operand, accepts }),
+    fn all(filter: Map<String, Value>) -> Reply<Vec<Self>> {
+        filter.into_iter().map(|(key, operand)| Self::new(key, operand)).collect()
+    }
+
+    fn new(key: String, operand: Value) -> Reply<Self> {
+        let accepts: fn(Option<Ordering>) -> bool = match &*key {
+            "$eq" => |order| order == Some(Ordering::Equal),
+            "$ne" => |order| order != Some(Ordering::Equal),
+            "$gt" => |order| order.is_some_and(Ordering::is_gt),
+            "$gte" => |order| order.is_some_and(Ordering::is_ge),
+            "$lt" => |order| order.is_some_and(Ordering::is_lt),
+            "$lte" => |order| order.is_some_and(Ordering::is_le),
+            other if other.starts_with('$') => {
+                return Err(Refusal::invalid(format_args!("`filter`: `{key}` is not supported")));
             }
-        }
-        Ok(())
+            _ => {
+                let conditions = match operand {
+                    Value::Object(filter) => Self::all(filter)?,
+                    operand => vec![Self::new("$eq".to_owned(), operand)?],
+                };
+                return Ok(Self::Field(key, conditions));
+            }
+        };
+        Ok(Self::Compares(operand, accepts))
     }
 
     fn holds(&self, value: &Value) -> bool {
-        (self.accepts)(
-            match (self.path.iter().fold(value, |value, key| &value[key]), &self.operand) {
-                (value, operand) if value == operand => Some(Ordering::Equal),
-                (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
-                    a.as_f64().partial_cmp(&b.as_f64())
-                }
-                (Value::Number(a), Value::Number(b)) => Some(a.as_i128().cmp(&b.as_i128())),
-                (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
-                _ => None,
-            },
-        )
+        match self {
+            Self::Compares(operand, accepts) => accepts(compare(value, operand)),
+            Self::Field(name, conditions) => {
+                let field = &value[name];
+                conditions.iter().all(|it| it.holds(field))
+            }
+        }
+    }
+}
+
+fn compare(value: &Value, operand: &Value) -> Option<Ordering> {
+    match (value, operand) {
+        _ if value == operand => Some(Ordering::Equal),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64().partial_cmp(&b.as_f64())
+        }
+        (Value::Number(a), Value::Number(b)) => Some(a.as_i128().cmp(&b.as_i128())),
+        (Value::String(a), Value::String(b)) => Some(a.cmp(b)),
+        _ => None,
     }
 }
 
@@ -189,8 +197,7 @@ pub struct Items {
 
 pub async fn search(State(hub): Shared, Body(search): Body<Search>) -> Reply<Json<Items>> {
     let page = Page::new(&hub.limits, search.limit, search.offset)?;
-    let mut conditions = Vec::new();
-    Condition::gather(search.filter.unwrap_or_default(), &[], &mut conditions)?;
+    let conditions = Condition::all(search.filter.unwrap_or_default())?;
     let is_match = |item: &Item| {
         conditions.is_empty()
             || item.decode().is_ok_and(|value| conditions.iter().all(|it| it.holds(&value)))

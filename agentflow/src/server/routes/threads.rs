@@ -6,7 +6,7 @@ use crate::{
     server::{
         Hub,
         catalog::ThreadRecord,
-        directory::{Found, already_exists},
+        directory::{Found, already_exists, expect_reachable},
         extract::{Body, Path, Query},
         json::Raw,
         refusal::{Fault, Refusal, Reply},
@@ -120,9 +120,7 @@ enum IfExists {
 
 pub async fn create(State(hub): Shared, Body(create): Body<Create>) -> Reply<Json<ThreadView>> {
     let id = create.thread_id.unwrap_or_else(|| Uuid::now_v7().to_string());
-    if matches!(&*id, "search" | "count" | "." | "..") {
-        return Err(Refusal::invalid(format_args!("no route could reach the `thread_id` {id:?}")));
-    }
+    expect_reachable(&id)?;
     let graph = create.metadata.graph();
     graph.map(|name| hub.graph(name)).transpose()?;
     let record = ThreadRecord::new(graph, create.metadata.clone());
@@ -180,7 +178,7 @@ pub async fn delete(
     }
     hub.expect_free(&id).await?;
     hub.catalog.delete(&id).await?;
-    hub.runs.forget_thread(&id);
+    hub.runs.forget_deleted(|live| live.thread == id);
     Ok(StatusCode::NO_CONTENT)
 }
 

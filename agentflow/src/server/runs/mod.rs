@@ -141,15 +141,16 @@ impl Runs {
         lock(&self.0).forget(usize::MAX);
     }
 
-    /// Forgets the ended runs of a thread that is deleted.
-    pub fn forget_thread(&self, thread: &str) {
+    /// Forgets the ended runs that were deleted, alone or with their thread.
+    pub fn forget_deleted(&self, is_deleted: impl Fn(&Live) -> bool) {
         let Registry { ended, ended_bytes, .. } = &mut *lock(&self.0);
         ended.retain(|(live, _, bytes)| {
-            if live.thread == thread {
+            let is_deleted = is_deleted(live);
+            if is_deleted {
                 *ended_bytes -= bytes;
                 live.feed.clear();
             }
-            live.thread != thread
+            !is_deleted
         });
     }
 }

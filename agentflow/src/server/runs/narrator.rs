@@ -2,7 +2,7 @@
 
 use super::Live;
 use crate::{
-    Origin, Pause, Payload, Segment,
+    Origin, Payload, Question, Segment,
     agent::AgentEvent,
     server::{
         json::{self, Raw},
@@ -80,7 +80,7 @@ impl<'a> Narrator<'a> {
     pub fn emitted(&mut self, origin: &Origin, value: &Payload) {
         let path = &origin.path;
         let Ok(event) = value.decode::<AgentEvent>() else {
-            return self.tell(Mode::Custom, "custom", path, || json::write(value));
+            return self.tell(Mode::Custom, "custom", path, || Ok(json::show(value)));
         };
         let piece = messages::Piece::from(event);
         let source = messages::Source::new(origin, self.live.record.id, &self.live.thread);
@@ -102,8 +102,8 @@ impl<'a> Narrator<'a> {
     }
 
     /// Gives the run's result: the state, with the open questions.
-    pub fn paused(&self, pause: &Pause, state: Raw) -> Reply<Raw> {
-        let interrupts = Interrupt::all(&pause.questions)?;
+    pub fn paused(&self, questions: &[Question], state: Raw) -> Reply<Raw> {
+        let interrupts = Interrupt::all(questions);
         // To a client, a thread that waits for a timer or a signal is as one at a breakpoint.
         self.tell(Mode::Updates, "updates", &[], || {
             json::with_field(&json::empty_object(), INTERRUPT, &interrupts)
@@ -111,7 +111,7 @@ impl<'a> Narrator<'a> {
         if interrupts.is_empty() {
             return Ok(self.done(state));
         }
-        let values = Interrupt::attach(&pause.questions, messages::for_client(state))?;
+        let values = Interrupt::attach(questions, messages::for_client(state))?;
         self.tell(Mode::Values, "values", &[], || Ok(values.clone()));
         Ok(values)
     }

@@ -3,6 +3,7 @@
 use super::{Ending, Live, narrator::Narrator};
 use crate::{
     ErrorKind, Origin, PauseReason, Phase,
+    checkpoint::Status,
     server::{
         Hub,
         hosted::{Edit, Happening, Happenings, Hosted},
@@ -94,7 +95,8 @@ impl Pump {
         let read = live.cancel.run_until_cancelled(self.read(happenings, &mut narrator)).await;
         let (status, ending) = match read {
             Some(ended) => ended,
-            None => self.stop().await,
+            None => (self.stop(&mut narrator).await)
+                .unwrap_or_else(|refusal| (RunStatus::Running, Ending::Left(refusal))),
         };
         let fault = match &ending {
             Ending::Left(_) => return ending,
@@ -150,7 +152,8 @@ impl Pump {
                 Ok(Happening::Paused(pause)) if pause.reason == PauseReason::Stopped => break,
                 Ok(Happening::Paused(pause)) => {
                     let snapshot = graph.snapshot(thread, Some(pause.step)).await;
-                    let values = snapshot.and_then(|it| narrator.paused(&pause, it.state));
+                    let values =
+                        snapshot.and_then(|it| narrator.paused(&pause.questions, it.state));
                     return (RunStatus::Interrupted, ending(values));
                 }
                 Err(error) => return (RunStatus::Error, Ending::Failed(error.into())),
@@ -161,13 +164,28 @@ impl Pump {
         (RunStatus::Running, Ending::Left(Refusal::shutting_down()))
     }
 
-    /// The dropped run has left its thread running, as a crash would.
-    async fn stop(&self) -> (RunStatus, Ending) {
-        match self.graph.edit(&self.live.thread, Edit::Stop).await {
-            Err(refusal) if !refusal.is(ErrorKind::NotDue) => {
-                (RunStatus::Running, Ending::Left(refusal))
+    /// The dropped run has left its thread running, as a crash would, unless it had made its last
+    /// commit. Then the cancel came too late, and the run ends as that commit says.
+    async fn stop(&self, narrator: &mut Narrator<'_>) -> Reply<(RunStatus, Ending)> {
+        let (graph, thread) = (&*self.graph, &*self.live.thread);
+        let last = match graph.edit(thread, Edit::Stop).await {
+            Err(refusal) if refusal.is(ErrorKind::NotDue) => graph.snapshot(thread, None).await?,
+            stopped => return stopped.map(|()| (RunStatus::Interrupted, Ending::Cancelled)),
+        };
+        let ending = match last.status {
+            Status::Running | Status::Stopped => {
+                return Ok((RunStatus::Interrupted, Ending::Cancelled));
             }
-            _ => (RunStatus::Interrupted, Ending::Cancelled),
-        }
+            Status::Failed => {
+                let message = last.error.unwrap_or_default();
+                Ending::Failed(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Failed", message))
+            }
+            Status::Paused => Ending::Values(narrator.paused(&last.questions, last.state)?),
+            Status::Done => {
+                narrator.values(&[], Ok(last.state.clone()));
+                Ending::Values(narrator.done(last.state))
+            }
+        };
+        Ok((last.status.into(), ending))
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     checkpoint::Status,
     server::{
         Hub,
-        directory::Found,
+        directory::{Found, expect_reachable},
         hosted::{Begin, Edit, Hosted},
         json::Raw,
         refusal::{Refusal, Reply},
@@ -16,6 +16,7 @@ use crate::{
         },
     },
 };
+use futures_util::TryStreamExt;
 use serde_json::Value;
 use std::sync::Arc;
 use uuid::Uuid;
@@ -65,6 +66,8 @@ pub async fn start(
     if record.settings.strategy == Strategy::Interrupt
         && let Some(other) = hub.runs.on_thread(&thread)
     {
+        // A request that is refused must not cost the other run its step.
+        check(hub, &*graph, &thread, &record.graph, &plan).await?;
         other.cancel.cancel();
     }
     hub.expect_free(&thread).await?;
@@ -84,19 +87,30 @@ pub async fn start(
     pump::launch(hub, graph, &thread, record, opening).await
 }
 
-async fn prepare(
+/// A plan as it applies to its thread.
+struct Checked {
+    found: Found,
+    rewind: Option<u64>,
+    answers: Option<Vec<(String, Value)>>,
+}
+
+/// Changes nothing. `name` is the one that `graph` is served under.
+async fn check(
     hub: &Hub,
     graph: &(dyn Hosted + 'static),
-    live: &Live,
-    plan: Plan,
-) -> Reply<Begin> {
-    let (thread, name) = (&*live.thread, &*live.record.graph);
+    thread: &str,
+    name: &str,
+    plan: &Plan,
+) -> Reply<Checked> {
     let found = match hub.catalog.look_up(thread).await? {
         Some(found) => found,
-        None if plan.creates && plan.input.is_some() && plan.step.is_none() => Found::new(thread),
+        None if plan.creates && plan.input.is_some() && plan.step.is_none() => {
+            expect_reachable(thread)?;
+            Found::new(thread)
+        }
         None => return Err(Found::missing(thread)),
     };
-    let mut status = found.summary.as_ref().map(|summary| summary.status);
+    let status = found.summary.as_ref().map(|summary| summary.status);
     if let Some(status) = status {
         let (last, _) = hub.graph_of(&found)?;
         if last != name && status != Status::Done {
@@ -113,7 +127,24 @@ async fn prepare(
         rewind = plan.step.filter(|&step| step != latest.step);
         questions = if rewind.is_none() { latest.questions } else { Vec::new() };
     }
-    let answers = plan.answer.map(|answer| address(answer, &questions)).transpose()?;
+    if let Some(step) = rewind
+        && graph.timeline(thread, step).try_next().await?.is_none_or(|it| it.step != step)
+    {
+        return Err(Refusal::not_found(format_args!("step {step} in the thread {thread:?}")));
+    }
+    let answers = plan.answer.clone().map(|answer| address(answer, &questions)).transpose()?;
+    Ok(Checked { found, rewind, answers })
+}
+
+async fn prepare(
+    hub: &Hub,
+    graph: &(dyn Hosted + 'static),
+    live: &Live,
+    plan: Plan,
+) -> Reply<Begin> {
+    let (thread, name) = (&*live.thread, &*live.record.graph);
+    let Checked { found, rewind, answers } = check(hub, graph, thread, name, &plan).await?;
+    let mut status = found.summary.as_ref().map(|summary| summary.status);
     if let Some(step) = rewind {
         graph.edit(thread, Edit::Rewind(step)).await?;
         status = Some(Status::Stopped);

@@ -11,6 +11,9 @@ use std::time::SystemTime;
 /// The most bytes of JSON in the metadata of a thread or a run.
 const METADATA_BYTES: usize = 16 << 10;
 
+/// serde_json reads an object whose first key begins so as something else, or not at all.
+const RESERVED_KEYS: &str = "$serde_json::private::";
+
 /// A time, written as RFC 3339 says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub SystemTime);
@@ -50,8 +53,22 @@ impl TryFrom<Option<Map<String, Value>>> for Metadata {
         if serde_json::to_vec(&fields).map_or(true, |json| json.len() > METADATA_BYTES) {
             return Err(format!("metadata may have at most {METADATA_BYTES} bytes"));
         }
+        if fields.iter().any(has_reserved_key) {
+            return Err(format!("no key in metadata may begin with `{RESERVED_KEYS}`"));
+        }
         Ok(Self(fields))
     }
+}
+
+fn has_reserved_key((key, value): (&String, &Value)) -> bool {
+    fn within(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(within),
+            Value::Object(fields) => fields.iter().any(has_reserved_key),
+            _ => false,
+        }
+    }
+    key.starts_with(RESERVED_KEYS) || within(value)
 }
 
 impl Metadata {

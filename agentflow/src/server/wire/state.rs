@@ -80,8 +80,8 @@ pub struct Interrupt {
 }
 
 impl Interrupt {
-    pub fn all<'a>(questions: impl IntoIterator<Item = &'a Question>) -> Reply<Vec<Self>> {
-        let of = |it: &Question| Ok(Self { id: it.id.clone(), value: json::write(&it.payload)? });
+    pub fn all<'a>(questions: impl IntoIterator<Item = &'a Question>) -> Vec<Self> {
+        let of = |it: &Question| Self { id: it.id.clone(), value: json::show(&it.payload) };
         questions.into_iter().map(of).collect()
     }
 
@@ -89,7 +89,7 @@ impl Interrupt {
     pub fn attach(questions: &[Question], object: Raw) -> Reply<Raw> {
         match questions {
             [] => Ok(object),
-            _ => json::with_field(&object, INTERRUPT, &Self::all(questions)?),
+            _ => json::with_field(&object, INTERRUPT, &Self::all(questions)),
         }
     }
 }
@@ -150,14 +150,14 @@ impl ThreadState {
         }
     }
 
-    pub fn new(thread: &str, snapshot: Snapshot<Raw>) -> Reply<Self> {
+    pub fn new(thread: &str, snapshot: Snapshot<Raw>) -> Self {
         let Snapshot { state, step, next, questions, error, change, .. } = snapshot;
         let task = |name: &NodeName| {
             let asks = |it: &&Question| *it.path.first().map_or(&*it.node, |it| &it.node) == **name;
-            let interrupts = Interrupt::all(questions.iter().filter(asks))?;
+            let interrupts = Interrupt::all(questions.iter().filter(asks));
             // A step fails as a whole, and its error names the node at fault.
             let (id, name, error) = (format!("{name}:{step}"), name.clone(), error.clone());
-            Ok(Task { id, name, error, interrupts, checkpoint: (), state: (), result: () })
+            Task { id, name, error, interrupts, checkpoint: (), state: (), result: () }
         };
         let source = match change.cause {
             Cause::Input => Source::Input,
@@ -165,15 +165,15 @@ impl ThreadState {
             Cause::Update | Cause::UpdateAs | Cause::Abandon => Source::Update,
             Cause::Fork => Source::Fork,
         };
-        Ok(Self {
+        Self {
             values: messages::for_client(state),
-            tasks: next.iter().map(task).collect::<Reply<_>>()?,
-            interrupts: Interrupt::all(&questions)?,
+            tasks: next.iter().map(task).collect(),
+            interrupts: Interrupt::all(&questions),
             next,
             checkpoint: Checkpoint::new(thread, Some(step)),
             parent_checkpoint: step.checked_sub(1).map(|it| Checkpoint::new(thread, Some(it))),
             metadata: StepMetadata { step: Some(step), source: Some(source) },
             created_at: Some(Timestamp(change.at)),
-        })
+        }
     }
 }

@@ -1,9 +1,12 @@
 //! The engine's types, with times as text and durations in milliseconds.
 
 use crate::{
-    AskedAgain, Cause, Change, NodeName, Payload, Question, Segment, Snapshot, Work,
+    AskedAgain, Cause, Change, NodeName, Question, Segment, Snapshot, Work,
     checkpoint::Status,
-    server::{json::Raw, wire::Timestamp},
+    server::{
+        json::{self, Raw},
+        wire::Timestamp,
+    },
 };
 use serde::Serialize;
 
@@ -11,7 +14,7 @@ use serde::Serialize;
 pub struct QuestionView {
     id: String,
     key: String,
-    payload: Payload,
+    payload: Raw,
     expects: String,
     node: NodeName,
     path: Vec<Segment>,
@@ -22,6 +25,7 @@ pub struct QuestionView {
 impl From<Question> for QuestionView {
     fn from(question: Question) -> Self {
         let Question { id, key, payload, expects, node, path, until, asked_again } = question;
+        let payload = json::show(&payload);
         Self { id, key, payload, expects, node, path, until: until.map(Timestamp), asked_again }
     }
 }
