@@ -49,6 +49,21 @@ impl CodecError {
         Self(message.to_string().into())
     }
 
+    /// A decoder's error, in words that need no knowledge of MessagePack.
+    pub(crate) fn misread(error: rmp_serde::decode::Error) -> Self {
+        use rmp::Marker::*;
+        let rmp_serde::decode::Error::TypeMismatch(marker) = error else { return Self::new(error) };
+        let found = match marker {
+            Null => "null",
+            True | False => "a boolean",
+            FixStr(_) | Str8 | Str16 | Str32 => "a text",
+            FixArray(_) | Array16 | Array32 => "a list",
+            FixMap(_) | Map16 | Map32 => "a map",
+            _ => "a value",
+        };
+        Self::new(format_args!("found {found} where another type belongs"))
+    }
+
     fn too_deep() -> Self {
         Self::new(format_args!("it nests more than {MAX_DEPTH} levels deep"))
     }
@@ -116,5 +131,5 @@ fn reader_at(bytes: &[u8], depth: usize) -> Result<Reader<'_>, CodecError> {
 }
 
 pub(crate) fn read<T: Owned>(bytes: &[u8]) -> Result<T, CodecError> {
-    T::owned(&mut reader(bytes)?).map_err(CodecError::new)
+    T::owned(&mut reader(bytes)?).map_err(CodecError::misread)
 }

@@ -122,7 +122,7 @@ async fn a_signal_of_the_wrong_type_is_named_and_blocks_no_later_one() {
     refused(
         thread.run(Job::update()).await,
         ErrorKind::WrongType,
-        "the signal \"number\" is not a `u32`",
+        "the signal \"number\" is not a `u32` (found a text where another type belongs)",
     );
     paused(thread.resume().await);
     assert_eq!(now(&thread).await.state.seen, ["1"]);

@@ -80,7 +80,7 @@ impl Image<'_> {
                 index,
                 &mut codec::reader(bytes).map_err(misfit)?,
             )
-            .map_err(|cause| misfit(CodecError::new(cause)))?;
+            .map_err(|cause| misfit(CodecError::misread(cause)))?;
         }
         Ok(state)
     }
