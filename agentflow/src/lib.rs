@@ -1,5 +1,12 @@
 //! Stateful, cyclic, durable workflows, checked at compile time.
+//!
+//! Derive a [`State`](macro@State), write nodes as `async fn`s that return updates to it, and wire
+//! them with [`graph!`]. The graph then runs in memory as a [`Run`], or durably on a [`Thread`].
+//! A node reaches its deps, the stream, questions, timers and subgraphs through its [`Ctx`].
+//!
+//! The manual is in the repository's `docs` folder, and the README lists the features.
 #![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // The macros name this crate, and its own features use them.
 extern crate self as agentflow;
