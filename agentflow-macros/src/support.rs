@@ -116,3 +116,15 @@ pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, choice)| choice)
 }
+
+/// Whether a type holds a reference, such as `&'static str`, and so can never be read back.
+///
+/// The impls for threads have bounds that may be false, but rustc takes this one for true and then
+/// fails on its lifetimes. So those impls are left out for such a type.
+pub fn borrows(ty: impl ToTokens) -> bool {
+    ty.into_token_stream().into_iter().any(|token| match token {
+        proc_macro2::TokenTree::Punct(punct) => punct.as_char() == '&',
+        proc_macro2::TokenTree::Group(group) => borrows(group.stream()),
+        _ => false,
+    })
+}

@@ -118,3 +118,22 @@ fn states_with_serde_are_durable() {
     }
     assert_eq!((version::<Research>(), version::<Tree<String>>()), (1, 1));
 }
+
+#[derive(State, Default)]
+struct Borrowing {
+    name: &'static str,
+    #[reducer(merge(sum))]
+    counts: BTreeMap<&'static str, u8>,
+}
+
+async fn count(_: &Borrowing, word: &&'static str, _: &Ctx) -> Result<Update![Borrowing: counts]> {
+    Ok(Borrowing::update().counts([(*word, 1)]))
+}
+
+graph! { Counting<Borrowing> { START -> [count(state.name), count("a")]; count(&'static str) -> END; } }
+
+#[tokio::test]
+async fn fields_and_items_may_be_static_references_in_memory() {
+    let done = Counting::new().run(Borrowing { name: "a", ..Borrowing::default() }).await.unwrap();
+    assert_eq!(done.counts["a"], 2);
+}

@@ -34,7 +34,9 @@ struct Order {
     lines: Vec<Line>,
 }
 
-fn event(what: impl ToString) -> Result<Update![Order: events]> {
+type Events = Update![Order: events];
+
+fn event(what: impl ToString) -> Result<Events> {
     Ok(Order::update().events([what.to_string()]))
 }
 

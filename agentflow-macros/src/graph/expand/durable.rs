@@ -1,6 +1,7 @@
 //! What a graph needs to run on a thread. It holds only if the state and the items have serde.
 
 use super::{Context, checked_alias};
+use crate::support::borrows;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
@@ -36,6 +37,9 @@ pub fn expand(cx: &Context) -> TokenStream {
             }
         }
     });
+    if cx.nodes().any(|(_, node)| borrows(&node.item)) {
+        return quote!(#(#aliases)*);
+    }
     quote_spanned! {span=>
         #(#aliases)*
 

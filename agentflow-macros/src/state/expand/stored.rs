@@ -1,7 +1,7 @@
 //! What a thread needs. Every impl here has bounds that need not hold, which keeps serde optional.
 
 use super::{Context, fold};
-use crate::state::model::Serde;
+use crate::{state::model::Serde, support::borrows};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{ExprPath, Type};
@@ -58,12 +58,9 @@ pub fn impls(cx: &Context) -> TokenStream {
     let update_out = serialize(cx, &any, &narrow, &slots);
     let update_in = deserialize(cx, &wide, &slots);
     let durable = durable(cx, &wide);
-    quote! {
+    let writing = quote! {
         #state_out
-        #state_in
         #update_out
-        #update_in
-        #durable
 
         impl<#any> #private::serde::Serialize for #narrow
         where #bounds for<'__any> Self: #private::SerializeFields
@@ -74,6 +71,15 @@ pub fn impls(cx: &Context) -> TokenStream {
                 #private::serialize(self, __to)
             }
         }
+    };
+    if kept(&slots).any(|(_, slot)| slot.deserialize_with.is_none() && borrows(slot.ty)) {
+        return writing;
+    }
+    quote! {
+        #writing
+        #state_in
+        #update_in
+        #durable
 
         impl<'__de, #parameters> #private::serde::Deserialize<'__de> for #wide
         where #bounds for<'__any> Self: #private::DeserializeFields
