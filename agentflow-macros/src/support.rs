@@ -44,10 +44,15 @@ pub fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
 ///
 /// A bare `compile_error!` would count as `()` there.
 pub fn error_type(error: syn::Error) -> TokenStream {
-    let span = generated_at(error.span());
-    let (library, error) = (respan(library(), span), error.into_compile_error());
+    proven(&error.to_compile_error(), quote!(()), generated_at(error.span()))
+}
+
+/// `kind` if the constant `check` compiles. If not, rustc reports that once, and then says nothing
+/// about any use of this type. As a bound's subject, it then also proves that bound of every type.
+pub fn proven(check: &TokenStream, kind: impl ToTokens, span: Span) -> TokenStream {
+    let library = respan(library(), span);
     quote_spanned! {span=>
-        <#library::graph::expansion::Proven<{ #error }> as #library::graph::expansion::Then<()>>::Type
+        <#library::graph::expansion::Proven<{ #check }> as #library::graph::expansion::Then<#kind>>::Type
     }
 }
 

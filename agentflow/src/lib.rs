@@ -160,7 +160,9 @@ pub mod __private {
                 image::{Image, LoadError, Old, OldState, OldStruct},
             },
             upsert::{List, either, keys, remove_and_upsert, upsert},
-            writes::{Field, Fields, HasField, Here, Leaf, Left, Right, Slot, Tree, Writable},
+            writes::{
+                Field, Fields, HasField, Here, Leaf, Left, Narrow, Right, Slot, Tree, Writable,
+            },
         },
     };
     pub use serde;

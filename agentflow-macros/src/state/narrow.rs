@@ -48,7 +48,7 @@ pub fn narrow(input: TokenStream) -> TokenStream {
         let read = (!may_be_generic).then(|| {
             quote_spanned! {span=>
                 if let ::core::option::Option::Some(update) =
-                    ::core::option::Option::<&<#state as #lib::state::State>::Update>::None
+                    ::core::option::Option::<&<#state as #lib::__private::Narrow>::Wide>::None
                 {
                     let _ = &update.#field;
                 }
@@ -56,5 +56,5 @@ pub fn narrow(input: TokenStream) -> TokenStream {
         });
         quote_spanned!(span=> (<#state as #lib::__private::HasField<{ #read #hash }>>::Marker, #rest))
     });
-    quote!(<#state as #lib::state::State>::Narrowed<#lib::state::Only<#list>>)
+    quote!(<#state as #lib::__private::Narrow>::Narrowed<#lib::state::Only<#list>>)
 }

@@ -36,10 +36,6 @@ pub trait State: Sized + Send + Sync + 'static {
     /// A partial update that may write any field.
     type Update: Default + Send + Sync + 'static;
 
-    /// The update that may write only the fields in `W`. `Update![..]` names it.
-    #[doc(hidden)]
-    type Narrowed<W: WriteSet>;
-
     /// Its fields, in the order declared.
     const FIELDS: &'static [FieldInfo];
 

@@ -203,3 +203,16 @@ pub trait Writable<F> {}
 
 #[diagnostic::do_not_recommend]
 impl<F> Writable<F> for Open {}
+
+/// What `Update![..]` names. It is no part of `State`, whose impl waits for a check of the fields,
+/// so that a field may hold a narrowed update of its own state.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a state",
+    label = "expected a struct that derives `State`",
+    note = "add `#[derive(State)]` to it"
+)]
+pub trait Narrow {
+    type Wide;
+    /// The update that may write only the fields in `W`.
+    type Narrowed<W: WriteSet>;
+}

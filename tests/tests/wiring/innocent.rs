@@ -199,3 +199,74 @@ async fn siblings_that_write_different_plain_fields() {
     let done = Flow::new().run(Trail::default()).await.unwrap();
     assert_eq!((done.urls, done.draft), (vec!["x".to_owned()], "title".to_owned()));
 }
+
+#[tokio::test]
+async fn two_checks_that_share_a_fix_which_runs_both_again() {
+    let steps = steps! { Trail::default();
+        START -> [a, b];
+        a -> if state.runs("write") < 1 { write } else { END };
+        b -> if state.runs("write") < 2 { write } else { END };
+        write -> [a, b];
+    };
+    assert_eq!(steps, "a b | write | a b | write | a b");
+}
+
+#[tokio::test]
+async fn a_join_that_loops_back_into_its_slower_branch() {
+    let steps = steps! { Trail::default();
+        START -> [a, b];
+        a -> write;
+        b -> c -> d -> write;
+        #[join]
+        write -> if state.runs("write") < 2 { d } else { END };
+    };
+    assert_eq!(steps, "a b | c | d | write | d | write");
+}
+
+#[tokio::test]
+async fn a_loop_with_a_side_branch_and_an_exit() {
+    let steps = steps! { Trail::default();
+        START -> a;
+        a -> [b, if state.runs("a") < 2 { c } else { END }];
+        b -> END;
+        c -> a;
+    };
+    assert_eq!(steps, "a | b c | a | b");
+}
+
+#[tokio::test]
+async fn a_state_that_holds_its_own_update_and_deps_that_hold_their_own_graph() {
+    #[derive(State, Default)]
+    struct Edit {
+        draft: String,
+        proposals: Vec<Proposal>,
+    }
+
+    struct Proposal(Update![Edit: draft]);
+
+    struct Nested(Option<Flow>);
+
+    async fn propose(_: &Edit, cx: &Ctx<Nested>) -> Result<EditUpdate> {
+        let draft = if cx.deps().0.is_some() { "outer" } else { "inner" };
+        Ok(Edit::update().proposals([Proposal(Edit::update().draft(draft))]))
+    }
+
+    graph! { Flow<Edit, Nested> { START -> propose -> END; } }
+    let outer = Flow::new(Nested(Some(Flow::new(Nested(None)))));
+    let done = outer.run(Edit::default()).await.unwrap();
+    assert_eq!(done.proposals[0].0.draft.as_deref(), Some("outer"));
+}
+
+#[tokio::test]
+async fn deps_that_are_a_trait_object() {
+    type Judge = std::sync::Arc<dyn Fn(&Trail) -> bool + Send + Sync>;
+
+    graph! {
+        Flow<Trail, Judge> {
+            START -> a;
+            a -> if deps(state) { END } else { a };
+        }
+    }
+    let flow = Flow::new(std::sync::Arc::new(|trail| trail.runs("a") == 2));
+    assert_eq!(flow.run(Trail::default()).await.unwrap().steps(), "a | a");
+}

@@ -19,9 +19,23 @@ pub fn traps(shape: &Shape, paths: &Paths, reachable: &Bits) -> Vec<Vec<usize>> 
 
 /// The cycles of edges that always fire, among the nodes `within`.
 pub fn certain_cycles(shape: &Shape, within: &Bits) -> Vec<Vec<usize>> {
-    let certain = Paths::new(shape.nodes.iter().map(|node| node.route.certain_targets()).collect());
+    let certain = shape.certain_paths();
     let components = certain.components(within);
     let refused =
         components.iter().filter(|it| it.iter().all(|node| !shape.nodes[*node].allow_endless));
     refused.filter_map(|component| certain.cycle_in(component)).collect()
+}
+
+/// A cycle of each loop, among the nodes `within`, whose rules have choices that all keep it live.
+pub fn closed_loops(shape: &Shape, paths: &Paths, within: &Bits) -> Vec<Vec<usize>> {
+    let closed_cycle = |mut members: Vec<usize>| loop {
+        let (kept, count) = (Bits::of(paths.len(), members.iter().copied()), members.len());
+        members.retain(|node| shape.nodes[*node].route.must_select(&kept));
+        if members.len() == count {
+            return paths.components(&kept).iter().find_map(|it| paths.cycle_in(it));
+        }
+    };
+    let components = paths.components(within).into_iter();
+    let refused = components.filter(|it| it.iter().all(|node| !shape.nodes[*node].allow_endless));
+    refused.filter_map(closed_cycle).collect()
 }

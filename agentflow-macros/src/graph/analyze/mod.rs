@@ -23,6 +23,8 @@ pub enum Mistake {
     Trap(Vec<usize>),
     /// A cycle of edges that always fire.
     CertainCycle(Vec<usize>),
+    /// A cycle of a loop that stays live whichever way its rules choose.
+    ClosedLoop(Vec<usize>),
     Rerun(Rerun),
     /// Joins, each of which waits for the next, and the last for the first.
     Stall(Vec<usize>),
@@ -46,8 +48,11 @@ pub fn analyze(shape: &Shape) -> (Analysis, Vec<Mistake>) {
     let untrapped = reachable.difference(&paths.reached_from(&traps.concat(), &paths.none()));
     let mut mistakes: Vec<_> = orphans(shape).into_iter().map(Mistake::Unreachable).collect();
     mistakes.extend(traps.into_iter().map(Mistake::Trap));
-    mistakes
-        .extend(endless::certain_cycles(shape, &untrapped).into_iter().map(Mistake::CertainCycle));
+    let certain = endless::certain_cycles(shape, &untrapped);
+    let unblamed = untrapped.difference(&Bits::of(paths.len(), certain.concat()));
+    mistakes.extend(certain.into_iter().map(Mistake::CertainCycle));
+    let closed = endless::closed_loops(shape, paths, &unblamed);
+    mistakes.extend(closed.into_iter().map(Mistake::ClosedLoop));
     // A node that is a join only by our repair is no ground for blaming the user's joins.
     let stalls = joins::stalls(feeders, live_with).into_iter();
     let stalls = stalls.filter(|joins| joins.iter().all(|join| shape.nodes[*join].join));

@@ -32,7 +32,7 @@ pub fn repair(shape: &Shape) -> (Analysis, Vec<Rerun>) {
 
 /// A node that may run twice, and not just because another one does.
 fn first_cause(shape: &Shape, analysis: &Analysis) -> Option<Rerun> {
-    let paths = &analysis.paths;
+    let (paths, certain) = (&analysis.paths, shape.certain_paths());
     let order = paths.breadth_first(&shape.start.targets());
     let nodes = |keep: &dyn Fn(usize) -> bool| {
         Bits::of(paths.len(), (0..paths.len()).filter(|it| keep(*it)))
@@ -60,8 +60,11 @@ fn first_cause(shape: &Shape, analysis: &Analysis) -> Option<Rerun> {
         let leading = paths.leading_to(&paths.previous[node], &avoided);
         let mut siblings = leading.intersection(&analysis.live_with[node]).members();
         siblings.sort_by_key(|sibling| analysis.delay[node][*sibling]);
-        let sibling =
-            siblings.into_iter().find(|it| arrives_unmerged(analysis, *it, node, &leading))?;
+        // A merge excuses a sibling only if some rule on its way then chooses to go round again.
+        let bound_to_arrive = certain.leading_to(&certain.previous[node], &avoided);
+        let sibling = siblings.into_iter().find(|it| {
+            bound_to_arrive.contains(*it) || arrives_unmerged(analysis, *it, node, &leading)
+        })?;
         Some(Rerun { node, sibling })
     };
 
@@ -79,8 +82,9 @@ fn first_cause(shape: &Shape, analysis: &Analysis) -> Option<Rerun> {
         let own = nodes(&|other| analysis.dominators[other].contains(node));
         rerun(node, &in_waves, &allowed.union(&suspects.intersection(&ahead).difference(&own)))
     });
-    let cause = causes.min_by_key(|cause| analysis.delay[cause.node][cause.sibling]);
-    cause.or(reruns.first().copied())
+    let delay = |rerun: &Rerun| analysis.delay[rerun.node][rerun.sibling];
+    // Of two that arise at once, the one further from `START` is where the branches meet.
+    causes.min_by_key(delay).or_else(|| reruns.iter().rev().copied().min_by_key(delay))
 }
 
 /// Whether `sibling` gets to `node`, by way of `leading`, without first merging with its successors.

@@ -1,9 +1,18 @@
 //! A graph without its names and expressions: all that the analysis sees.
 
+use super::{Bits, Paths};
+
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub start: Route,
     pub nodes: Vec<Vertex>,
+}
+
+impl Shape {
+    /// The edges that always fire.
+    pub(super) fn certain_paths(&self) -> Paths {
+        Paths::new(self.nodes.iter().map(|node| node.route.certain_targets()).collect())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +65,20 @@ impl Route {
             Self::OneOf(_) | Self::Each(..) => parts
                 .reduce(|common, part| common.into_iter().filter(|it| part.contains(it)).collect())
                 .unwrap_or_default(),
+        }
+    }
+
+    /// Whether it selects one of `nodes` whatever the state, if not always the same one.
+    pub fn must_select(&self, nodes: &Bits) -> bool {
+        let parts = self.parts();
+        match self {
+            Self::Node(node) => nodes.contains(*node),
+            Self::End | Self::Unknown | Self::All(_) => {
+                parts.iter().any(|it| it.must_select(nodes))
+            }
+            Self::OneOf(_) | Self::Each(..) => {
+                !parts.is_empty() && parts.iter().all(|it| it.must_select(nodes))
+            }
         }
     }
 

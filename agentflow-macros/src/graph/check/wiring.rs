@@ -49,6 +49,16 @@ pub fn report(graph: &Graph, mistake: &Mistake, errors: &mut Errors) {
             );
             errors.at(ident(cycle[0]), message);
         }
+        Mistake::ClosedLoop(cycle) => {
+            let message = format!(
+                "the loop `{}` never ends: every choice in its rules leads back into it\n\
+                 note: `END` ends only its own branch, and the run goes on while any node is live\n\
+                 help: give one of its rules an arm that leaves it: `if .. {{ END }} else {{ .. }}`\n{}",
+                drawn(graph, cycle),
+                permit(cycle),
+            );
+            errors.at(ident(cycle[0]), message);
+        }
         &Mistake::Rerun(Rerun { node, sibling }) => {
             let (late, name) = (name(sibling), name(node));
             let message = format!(

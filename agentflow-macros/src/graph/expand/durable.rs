@@ -15,7 +15,7 @@ pub fn children(cx: &Context, node: usize) -> Vec<Ident> {
 }
 
 pub fn expand(cx: &Context) -> TokenStream {
-    let Context { graph, library, support, node_enum, task_enum, state, .. } = cx;
+    let Context { graph, library, support, node_enum, task_enum, state, shareable, .. } = cx;
     let (name, span) = (&graph.name, Span::mixed_site());
     let (item_variants, items) = cx.items();
     let tasks = cx.nodes().map(|(index, _)| {
@@ -45,6 +45,7 @@ pub fn expand(cx: &Context) -> TokenStream {
 
         impl #library::graph::DurableGraph for #name
         where
+            #shareable
             for<'a> #state: #library::state::Durable,
             #(for<'a> #items: #support::Stored,)*
         {

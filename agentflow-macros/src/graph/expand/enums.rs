@@ -10,7 +10,7 @@ pub fn expand(cx: &Context) -> TokenStream {
 }
 
 fn nodes(cx: &Context) -> TokenStream {
-    let Context { graph, library, support, node_enum, variants, .. } = cx;
+    let Context { graph, library, support, node_enum, variants, shareable, .. } = cx;
     let (visibility, name) = (&graph.visibility, &graph.name);
     let doc = format!(" The nodes of `{name}`, in the order of their rules.");
     let docs = graph.nodes.iter().map(|node| match &node.attributes.docs[..] {
@@ -64,7 +64,7 @@ fn nodes(cx: &Context) -> TokenStream {
             }
         }
 
-        impl<'de> #support::Deserialize<'de> for #node_enum {
+        impl<'de> #support::Deserialize<'de> for #node_enum where #shareable {
             fn deserialize<__D: #support::Deserializer<'de>>(
                 deserializer: __D,
             ) -> ::core::result::Result<Self, __D::Error> {
@@ -76,7 +76,7 @@ fn nodes(cx: &Context) -> TokenStream {
 
 /// Its impls hold only if those of the items do. `for<'a>` makes such a bound a mere condition.
 fn tasks(cx: &Context) -> TokenStream {
-    let Context { graph, library, task_enum, .. } = cx;
+    let Context { graph, library, task_enum, shareable, .. } = cx;
     let (visibility, name) = (&graph.visibility, &graph.name);
     let doc = format!(" A node of `{name}`, with its item if it takes one.");
     let definitions = cx.nodes().map(|(index, node)| {
@@ -93,7 +93,7 @@ fn tasks(cx: &Context) -> TokenStream {
             #(#definitions,)*
         }
 
-        impl ::core::fmt::Debug for #task_enum where #(for<'a> #items: ::core::fmt::Debug,)* {
+        impl ::core::fmt::Debug for #task_enum where #shareable #(for<'a> #items: ::core::fmt::Debug,)* {
             fn fmt(&self, formatter: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 match self {
                     #(Self::#variants(item) => formatter.debug_tuple(#labels).field(item).finish(),)*
@@ -102,7 +102,7 @@ fn tasks(cx: &Context) -> TokenStream {
             }
         }
 
-        impl ::core::cmp::PartialEq for #task_enum where #(for<'a> #items: ::core::cmp::PartialEq,)* {
+        impl ::core::cmp::PartialEq for #task_enum where #shareable #(for<'a> #items: ::core::cmp::PartialEq,)* {
             fn eq(&self, other: &Self) -> ::core::primitive::bool {
                 match (self, other) {
                     #((Self::#variants(left), Self::#variants(right)) => *left == *right,)*

@@ -15,7 +15,7 @@ use super::{
     ast::{Graph, Node, name_of},
     check::variant_name,
 };
-use crate::support::{generated_at, library, respan};
+use crate::support::{generated_at, library, proven, respan};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::collections::HashSet;
@@ -33,11 +33,13 @@ struct Context<'a> {
     /// The aliases of the user's types.
     state: Ident,
     deps: Ident,
+    /// A bound that always holds. If either type has been reported, it silences what relies on it.
+    shareable: TokenStream,
 }
 
 pub fn expand(graph: &Graph, analysis: Option<&Analysis>) -> TokenStream {
     let cx = Context::new(graph);
-    let Context { library, node_enum, task_enum, state, deps, .. } = &cx;
+    let Context { library, node_enum, task_enum, state, deps, shareable, .. } = &cx;
     let Graph { name, lints, .. } = graph;
     let words = graph.nodes.len().div_ceil(64);
 
@@ -57,7 +59,7 @@ pub fn expand(graph: &Graph, analysis: Option<&Analysis>) -> TokenStream {
             #node_functions
             #rule_functions
 
-            impl #library::graph::Graph for #name {
+            impl #library::graph::Graph for #name where #shareable {
                 type State = #state;
                 type Deps = #deps;
                 type Node = #node_enum;
@@ -95,15 +97,20 @@ impl<'a> Context<'a> {
             }
             Ident::new(&variant, generated_at(node.ident.span()))
         });
+        let [state, deps] = ["State", "Deps"].map(|it| format_ident!("__{name}{it}", span = span));
+        let support = quote!(#library::graph::expansion);
         Self {
+            shareable: quote! {
+                #support::Unit<(#state, #deps)>: ::core::marker::Send + ::core::marker::Sync,
+            },
             graph,
-            support: quote!(#library::graph::expansion),
+            support,
             library,
             node_enum: format_ident!("{name}Node", span = span),
             task_enum: format_ident!("{name}Task", span = span),
             variants: variants.collect(),
-            state: format_ident!("__{name}State", span = span),
-            deps: format_ident!("__{name}Deps", span = span),
+            state,
+            deps,
         }
     }
 
@@ -134,11 +141,17 @@ fn aliases(cx: &Context) -> TokenStream {
     let Context { graph, state, deps, .. } = cx;
     let state = checked_alias(cx, state, &graph.state, "is_state");
     let deps_type = graph.deps.clone().unwrap_or_else(|| quote!(()));
+    let deps = checked_alias(cx, deps, &deps_type, "is_deps");
     let items = cx.nodes().filter_map(|(index, node)| {
         let item = node.item.as_ref()?;
         Some(checked_alias(cx, &cx.item(index)?, item, "is_item"))
     });
-    quote!(#state type #deps = #deps_type; #(#items)*)
+    quote!(#state #deps #(#items)*)
+}
+
+/// The unchecked alias behind a [`checked_alias`].
+fn declared(alias: &Ident, span: Span) -> Ident {
+    format_ident!("{alias}Declared", span = span)
 }
 
 /// An alias of the user's type. If the type fails `check`, rustc reports that once, and then says
@@ -146,11 +159,12 @@ fn aliases(cx: &Context) -> TokenStream {
 fn checked_alias(cx: &Context, alias: &Ident, kind: &TokenStream, check: &str) -> TokenStream {
     let span = generated_at(kind.span());
     let (support, check) = (respan(&cx.support, span), Ident::new(check, span));
-    let declared = format_ident!("{alias}Declared", span = span);
+    let declared = declared(alias, span);
+    let checked = proven(&quote_spanned!(span=> #support::#check::<#declared>()), &declared, span);
     quote_spanned! {span=>
         type #declared = #kind;
         #[cfg(not(doc))]
-        type #alias = <#support::Proven<{ #support::#check::<#declared>() }> as #support::Then<#declared>>::Type;
+        type #alias = #checked;
         #[cfg(doc)]
         type #alias = #declared;
     }
@@ -159,9 +173,11 @@ fn checked_alias(cx: &Context, alias: &Ident, kind: &TokenStream, check: &str) -
 /// The graph's own type. Its methods are inherent, so that nothing need be imported.
 fn handle(cx: &Context) -> TokenStream {
     let Context { graph, library, support, node_enum, task_enum, state, deps, .. } = cx;
-    let Graph { docs, visibility, name, .. } = graph;
+    let (Graph { docs, visibility, name, .. }, shareable) = (graph, &cx.shareable);
     let span = Span::mixed_site();
     let drawing = topology::documentation(cx);
+    // The check looks into the deps, which may hold this very graph.
+    let held = declared(deps, deps.span());
     let constructor = match graph.deps {
         Some(_) => quote_spanned! {span=>
             impl #name {
@@ -191,12 +207,12 @@ fn handle(cx: &Context) -> TokenStream {
         #[doc = #drawing]
         #[derive(::core::clone::Clone)]
         #visibility struct #name {
-            deps: ::std::sync::Arc<#deps>,
+            deps: ::std::sync::Arc<#held>,
         }
 
         #constructor
 
-        impl #name {
+        impl #name where #shareable {
             /// Runs the graph in memory. Await the result for the final state, or stream it.
             pub fn run(&self, initial: #state) -> #library::Run<Self> {
                 #library::__private::run(::core::clone::Clone::clone(self), initial)

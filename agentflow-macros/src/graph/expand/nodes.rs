@@ -50,7 +50,7 @@ fn item_argument(node: &Node) -> TokenStream {
 
 /// Everything here has the node's span, so that a wrong signature is reported on the node.
 fn caller(cx: &Context, index: usize, node: &Node) -> TokenStream {
-    let Context { library, support, state, deps, .. } = cx;
+    let Context { library, support, state, deps, shareable, .. } = cx;
     let (name, item) = (caller_name(index), item_type(cx, index));
     let function = node.function.clone().unwrap_or_else(|| node.ident.to_token_stream());
     let span = generated_at(node.ident.span());
@@ -65,7 +65,9 @@ fn caller(cx: &Context, index: usize, node: &Node) -> TokenStream {
             state: &#state,
             item: &#item,
             cx: &#library::Ctx<#deps>,
-        ) -> impl ::core::future::Future<Output: #support::NodeResult<#state>> + ::core::marker::Send {
+        ) -> impl ::core::future::Future<Output: #support::NodeResult<#state>> + ::core::marker::Send
+        where #shareable
+        {
             #call
         }
     }

@@ -11,7 +11,7 @@ use syn::Ident;
 
 /// The functions for the rules that hold expressions, and `Graph::route`.
 pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
-    let Context { graph, library, support, node_enum, state, deps, .. } = cx;
+    let Context { graph, library, support, node_enum, state, deps, shareable, .. } = cx;
     let (name, span) = (&graph.name, Span::mixed_site());
     let parameters = quote_spanned! {span=>
         state: &#state, deps: &#deps, next: &mut #library::graph::Frontier<#name>
@@ -37,7 +37,7 @@ pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
         let selected = respan(quote!(#support::Selected), generated_at(from.span()));
         functions.extend(quote_spanned! {span=>
             #[inline]
-            fn #function(#parameters) -> #selected {
+            fn #function(#parameters) -> #selected where #shareable {
                 #bindings
                 #body
                 #selected

@@ -4,11 +4,12 @@ mod stored;
 mod update;
 
 use super::{model::State, narrow::field_hash};
+use crate::support::{generated_at, proven, respan};
 use heck::ToSnakeCase;
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
-use slots::Slot;
-use syn::{GenericParam, Generics, Ident, ext::IdentExt, parse_quote};
+use quote::{format_ident, quote, quote_spanned};
+use slots::{Role, Slot};
+use syn::{GenericParam, Generics, Ident, ext::IdentExt, parse_quote, spanned::Spanned};
 
 /// What every part of the expansion refers to.
 struct Context<'a> {
@@ -39,6 +40,7 @@ pub fn expand(state: &State, lib: &TokenStream) -> TokenStream {
     let has_reducer = state.fields.iter().map(|field| field.reducer.is_some());
     let (update_type, update_impls) = (update::definition(&cx), update::impls(&cx));
     let (fold, stored) = (fold::body(&cx), stored::impls(&cx));
+    let (shareable, state_bounds) = (cx.shareable(), cx.state_bounds());
     quote! {
         #update_type
 
@@ -70,13 +72,21 @@ pub fn expand(state: &State, lib: &TokenStream) -> TokenStream {
                 }
             }
 
-            impl<#parameters> #lib::state::State for #own where #bounds {
-                type Update = #update<#arguments>;
+            impl<#parameters> #private::Narrow for #own where #bounds {
+                type Wide = #update<#arguments>;
                 type Narrowed<__W: #lib::state::WriteSet> = #update<#arguments __W>;
+            }
 
-                const FIELDS: &'static [#lib::state::FieldInfo] = &[
-                    #(#lib::state::FieldInfo { name: #names, has_reducer: #has_reducer }),*
-                ];
+            type __Shareable = #shareable;
+
+            impl<#parameters> #lib::state::State for #own where #state_bounds {
+                type Update = #update<#arguments>;
+
+                const FIELDS: &'static [#lib::state::FieldInfo] = {
+                    // A graph reads this, and so learns that a field has been reported.
+                    let _: __Shareable = ();
+                    &[#(#lib::state::FieldInfo { name: #names, has_reducer: #has_reducer }),*]
+                };
 
                 #[inline]
                 fn fold_all(
@@ -141,6 +151,28 @@ impl<'a> Context<'a> {
     fn own_type(&self) -> TokenStream {
         let (ident, arguments) = (&self.state.ident, &self.arguments);
         quote!(#ident<#arguments>)
+    }
+
+    /// The bounds of an impl that relies on `State`. They silence it if a field has been reported.
+    fn state_bounds(&self) -> TokenStream {
+        let bounds = &self.bounds;
+        quote!(#bounds __Shareable: ::core::marker::Send + ::core::marker::Sync,)
+    }
+
+    /// `()`, once each field is known to be `Send + Sync`.
+    fn shareable(&self) -> TokenStream {
+        // A constant in a type cannot name a generic parameter.
+        if !self.parameters.is_empty() {
+            return quote!(());
+        }
+        let own_updates = self.slots.iter().filter(|it| it.role == Role::Write && !it.like_field);
+        let fields = self.state.fields.iter().map(|field| &field.ty);
+        let checks = fields.chain(own_updates.map(|slot| &slot.ty)).map(|ty| {
+            let span = generated_at(ty.span());
+            let lib = respan(self.lib, span);
+            quote_spanned!(span=> #lib::graph::expansion::is_field::<#ty>();)
+        });
+        proven(&quote!(#(#checks)* true), quote!(()), Span::call_site())
     }
 
     /// A field's index in binary, as the way to its leaf in a write set's tree.

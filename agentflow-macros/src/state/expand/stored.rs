@@ -180,8 +180,8 @@ fn deserialize(cx: &Context, target: &TokenStream, fields: &[Stored]) -> TokenSt
 }
 
 fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
-    let Context { state, lib, private, parameters, bounds, .. } = cx;
-    let own = cx.own_type();
+    let Context { state, lib, private, parameters, .. } = cx;
+    let (own, bounds) = (cx.own_type(), cx.state_bounds());
     let version = state.version.as_ref().and_then(|it| it.base10_parse().ok()).unwrap_or(1_u32);
     let retired = state.retired.iter().map(|retired| &retired.name);
     let per_run = state.fields.iter().enumerate().filter(|(_, field)| field.per_run);

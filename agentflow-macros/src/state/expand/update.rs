@@ -135,7 +135,7 @@ fn setter(cx: &Context, slot: &Slot) -> TokenStream {
 
 pub fn impls(cx: &Context) -> TokenStream {
     let Context { lib, update, parameters, arguments, bounds, .. } = cx;
-    let own = cx.own_type();
+    let (own, state_bounds) = (cx.own_type(), cx.state_bounds());
     let any = quote!(impl<#parameters __W: #lib::state::WriteSet>);
     let (narrow, wide) = (quote!(#update<#arguments __W>), quote!(#update<#arguments>));
     let (this, other) = (quote!(self), quote!(other));
@@ -150,7 +150,7 @@ pub fn impls(cx: &Context) -> TokenStream {
         quote! {
             /// The same writes, as an update that may write any field.
             #[inline]
-            pub fn widen(self) -> #wide {
+            pub fn widen(self) -> #wide where #state_bounds {
                 <Self as #lib::state::Writes<#own>>::widen(self)
             }
         }
@@ -198,7 +198,7 @@ pub fn impls(cx: &Context) -> TokenStream {
             }
         }
 
-        #any #lib::state::Writes<#own> for #narrow where #bounds {
+        #any #lib::state::Writes<#own> for #narrow where #state_bounds {
             const FIELDS: #lib::__private::Fields = __W::FIELDS;
 
             #[inline]

@@ -33,7 +33,48 @@ impl<T: ?Sized, const CHECK: bool> Then<T> for Proven<CHECK> {
     type Type = T;
 }
 
+/// `()`, or an error type if `T` holds one. A bound on `T` itself would pin its lifetimes.
+pub type Unit<T> = <T as Forget>::Unit;
+
+pub trait Forget {
+    type Unit;
+}
+
+impl<T> Forget for T {
+    type Unit = ();
+}
+
 pub const fn is_state<S: State>() -> bool {
+    // This fails, with no error of its own, if the derive has reported a field.
+    let _ = S::FIELDS;
+    true
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a field of a state",
+    label = "not a type that threads can share",
+    note = "the tasks of a step all read the state, so each field must be `Send + Sync`",
+    note = "use `Arc` for `Rc`, a plain value for a `Cell` or `RefCell`, and `dyn Trait + Send + Sync` for `dyn Trait`"
+)]
+pub trait StateField {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + ?Sized> StateField for T {}
+
+pub const fn is_field<T: StateField + ?Sized>() {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a graph's deps",
+    label = "not an owned type that threads can share",
+    note = "every task is given the deps, so they and all that they hold must be `Sized + Send + Sync`",
+    note = "use `Arc` for `Rc`, `Mutex` for `RefCell`, and `Arc<dyn Trait + Send + Sync>` for `dyn Trait`"
+)]
+pub trait Deps {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Send + Sync + 'static> Deps for T {}
+
+pub const fn is_deps<T: Deps + ?Sized>() -> bool {
     true
 }
 
