@@ -138,14 +138,15 @@ impl<G: DurableGraph> FleetThread<G> {
     /// Waits until the thread is done, paused or failed, and gives what awaiting its run would.
     /// A run that was cancelled gives [`ErrorKind::Stopped`].
     pub async fn outcome(&self) -> Result<Outcome<G::State>, Error> {
-        self.follow(None).await
+        self.follow(None, &mut None).await
     }
 
     /// Waits through any pauses, and gives the final state. It looks at a paused thread once a
     /// second.
     pub async fn done(&self) -> Result<G::State, Error> {
+        let mut since = None;
         loop {
-            if let Some(state) = self.outcome().await?.done() {
+            if let Some(state) = self.follow(None, &mut since).await?.done() {
                 return Ok(state);
             }
             sleep(POLL).await;
@@ -192,14 +193,16 @@ impl<G: DurableGraph> FleetThread<G> {
         .await
     }
 
-    /// The log gives the outcome. Temporal only says when to look.
+    /// The log gives the outcome. Temporal only says when to look. `since` is a record of the run
+    /// to follow, as the thread may have begun another by then.
     pub(super) async fn follow(
         &self,
         mut woken: Option<Woken>,
+        since: &mut Option<u64>,
     ) -> Result<Outcome<G::State>, Error> {
         let mut waited: Result<(), Error> = Ok(());
         loop {
-            match self.local.progress().await? {
+            match self.local.progress_since(since).await? {
                 Progress::Underway => waited.map_err(|error| error.on_thread(self.id()))?,
                 Progress::Ended(outcome) => return Ok(outcome),
                 Progress::Failed(error) => return Err(error),

@@ -24,11 +24,12 @@ impl<G: DurableGraph> FleetRun<G> {
         self.begin().await.map(drop)
     }
 
-    async fn begin(self) -> Result<Woken, Error> {
+    /// Also gives where the call's records begin.
+    async fn begin(self) -> Result<(Woken, Option<u64>), Error> {
         let link = self.thread.link;
         undroppable(async move {
-            self.run.submit().await?;
-            link.wake().await
+            let since = self.run.record().await?;
+            link.wake().await.map(|woken| (woken, since))
         })
         .await
     }
@@ -48,7 +49,8 @@ impl<G: DurableGraph> IntoFuture for FleetRun<G> {
     fn into_future(mut self) -> Self::IntoFuture {
         let (thread, answered) = (self.thread.clone(), std::mem::take(&mut self.questions));
         Box::pin(async move {
-            let outcome = thread.follow(Some(self.begin().await?)).await?;
+            let (woken, mut since) = self.begin().await?;
+            let outcome = thread.follow(Some(woken), &mut since).await?;
             let Outcome::Paused(pause) = &outcome else { return Ok(outcome) };
             for question in pause.questions.iter().filter(|it| answered.contains(&it.id)) {
                 if let Some(AskedAgain::WrongType(why)) = &question.asked_again {

@@ -36,6 +36,41 @@ impl<G: DurableGraph> Thread<G> {
         }
     }
 
+    /// The progress of the run that the record `since` belongs to, even if another has begun after
+    /// it. `None` stands for the last record. It moves `since` past what need not be read again.
+    #[cfg(feature = "temporal")]
+    pub(crate) async fn progress_since(
+        &self,
+        since: &mut Option<u64>,
+    ) -> Result<Progress<G::State>, Error> {
+        // In this order: if the latest is another run's, the end of ours is in the log by then.
+        let latest = self.progress().await?;
+        let earlier = self.earlier_end(since).await.map_err(|error| self.log.blame(error))?;
+        Ok(earlier.unwrap_or(latest))
+    }
+
+    /// The first end of a run from `since` on, if other records follow it.
+    #[cfg(feature = "temporal")]
+    async fn earlier_end(
+        &self,
+        since: &mut Option<u64>,
+    ) -> Result<Option<Progress<G::State>>, Error> {
+        const PAGE: u64 = 128;
+        let last = self.log.last().await?.ok_or_else(no_thread)?.seq;
+        let since = since.get_or_insert(last);
+        while *since < last {
+            let end = last.min(*since + PAGE);
+            let records = self.log.read(*since..end).await?;
+            let done = records.iter().find(|record| record.header.status == Status::Done);
+            if let Some(step) = done.map(|record| record.header.step) {
+                let trail = Trail::at(&self.log, step).await?;
+                return trail.map(|trail| progress_of::<G>(&trail, Notes::default())).transpose();
+            }
+            *since = end;
+        }
+        Ok(None)
+    }
+
     /// `None` if the log changed between two reads.
     async fn read_progress(&self) -> Result<Option<Progress<G::State>>, Error> {
         let last = self.log.last().await?.ok_or_else(no_thread)?;

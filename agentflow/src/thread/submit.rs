@@ -40,16 +40,23 @@ impl<G: DurableGraph> Run<G, OnThread<G>> {
     /// If another runner holds the thread, and the call may succeed after it, this waits for up to
     /// 30 s before it fails with [`ErrorKind::Busy`].
     pub async fn submit(self) -> Result<(), Error> {
+        self.record().await.map(drop)
+    }
+
+    /// Submits, and gives the place in the log where the call's records begin, unless it is needless.
+    pub(crate) async fn record(self) -> Result<Option<u64>, Error> {
         let (launch, deps) = self.into_parts();
         let log = launch.log.clone();
         let claim = launch.claim_if_needed().await.map_err(|error| log.blame(error))?;
-        let Some(claim) = claim else { return Ok(()) };
-        let record = |session: Arc<Session>, trail| async move {
-            if !launch.is_repeat(&session.ledger.notes()) {
+        let Some(claim) = claim else { return Ok(None) };
+        let record = |session: Arc<Session>, trail: Option<Trail>| async move {
+            let first = trail.as_ref().map_or(0, |trail| trail.last().seq + 1);
+            let is_new = !launch.is_repeat(&session.ledger.notes());
+            if is_new {
                 launch.begin(&mut Recorder::of(session.clone()), trail, &deps).await?;
             }
             session.release().await;
-            Ok(())
+            Ok(is_new.then_some(first))
         };
         Session::with_claim(&log, G::TOPOLOGY.name, claim, record).await
     }

@@ -129,6 +129,27 @@ async fn a_failed_thread_waits_for_resume() {
 }
 
 #[tokio::test]
+async fn a_caller_gets_the_end_of_its_own_run_and_not_of_the_next() {
+    let cluster = cluster(NEVER).await;
+    let (_, app) = desk(cluster.checkpointer.clone());
+    let thread = cluster.fleet.app(app.clone()).thread("t");
+    let first = tokio::spawn(thread.run(Job::update().task("spin")).into_future());
+    // With no worker the workflow stays open, so the first caller waits through both runs.
+    soon(async {
+        while !cluster.temporal.workflow(&["list"]).contains("agentflow/Desk/t") {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    })
+    .await;
+    thread.cancel().await.unwrap();
+    thread.run(Job::update().task("once")).submit().await.unwrap();
+
+    let _worker = spawn(cluster.fleet.worker().register(app));
+    refused(soon(first).await.unwrap(), ErrorKind::Stopped, "cancelled");
+    assert_eq!(soon(thread.done()).await.unwrap().seen, ["worked"]);
+}
+
+#[tokio::test]
 async fn adopt_takes_over_threads_that_were_begun_without_a_fleet() {
     let cluster = cluster(NEVER).await;
     let (probe, app) = desk(cluster.checkpointer.clone());
