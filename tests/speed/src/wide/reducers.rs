@@ -106,7 +106,10 @@ fn shape(workload: &str, size: u64) -> Option<Shape> {
         fill: |size| Piles::update().items((0..size).map(|number| item(number, 0))),
         // A prime, so that the writes are spread over the list and no item gets two.
         write: |at, size| Piles::update().items([item(at * 7919 % size, 1)]),
-        check: |done, writes, _| done.items.iter().map(|it| it.version).sum::<u64>() == writes,
+        check: |done, writes, size| {
+            let versions: u64 = done.items.iter().map(|it| it.version).sum();
+            (versions, done.items.len() as u64) == (writes, size)
+        },
         ..scalars
     };
     let merge = Shape {
