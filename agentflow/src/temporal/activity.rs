@@ -22,12 +22,21 @@ pub const BUSY_POLL: Duration = Duration::from_millis(200);
 /// another worker may be able to.
 const REFUSAL_DELAY: Duration = Duration::from_millis(250);
 
+/// How long a retried activity runs before it hands its thread over, at a barrier. Temporal counts
+/// tries per activity, so without that each death in a long, healthy run would bring it nearer the last.
+const PROBATION: Duration = Duration::from_secs(30);
+
 /// Turns true when the worker is to stop, and closes when it is dropped.
 pub type Stopping = watch::Receiver<bool>;
 
 /// A registered graph, without its type.
 pub trait Runner: Send + Sync {
-    fn take_steps(&self, id: &str, stopping: Stopping) -> BoxFuture<'_, Result<Report, Error>>;
+    fn take_steps(
+        &self,
+        id: &str,
+        stopping: Stopping,
+        is_retry: bool,
+    ) -> BoxFuture<'_, Result<Report, Error>>;
     fn abandon(&self, id: &str) -> BoxFuture<'_, Result<Report, Error>>;
 }
 
@@ -41,13 +50,23 @@ where
     G: DurableGraph,
     F: Fn(Run<G, OnThread<G>>) -> Run<G, OnThread<G>> + Send + Sync,
 {
-    fn take_steps(&self, id: &str, mut stopping: Stopping) -> BoxFuture<'_, Result<Report, Error>> {
+    fn take_steps(
+        &self,
+        id: &str,
+        mut stopping: Stopping,
+        is_retry: bool,
+    ) -> BoxFuture<'_, Result<Report, Error>> {
         let thread = self.app.thread(id);
         Box::pin(async move {
             if *stopping.borrow() {
                 return Ok(Report::HandedOver);
             }
-            let stop = async move { stopping.wait_for(|&stop| stop).await.map(drop) };
+            let stop = async move {
+                tokio::select! {
+                    _ = stopping.wait_for(|&stop| stop) => {}
+                    () = sleep(PROBATION), if is_retry => {}
+                }
+            };
             let error = match (self.settings)(thread.wake()).suspend_on(stop).await {
                 Ok(Outcome::Paused(Pause { reason: PauseReason::Stopped, .. })) => {
                     return Ok(Report::HandedOver);
@@ -90,7 +109,9 @@ impl Runners {
         order: Order,
     ) -> Result<Report, ActivityError> {
         let runner = self.runner(&order).map_err(refusal)?;
-        self.attend(&ctx, || runner.take_steps(&order.thread, self.stopping.clone())).await
+        let is_retry = ctx.info().attempt > 1;
+        self.attend(&ctx, || runner.take_steps(&order.thread, self.stopping.clone(), is_retry))
+            .await
     }
 
     #[activity(name = "agentflow.abandon")]
