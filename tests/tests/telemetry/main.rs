@@ -34,6 +34,10 @@ async fn copy(state: &Secret, _: &Ctx) -> Result<SecretUpdate> {
 graph! { Child<Secret> { START -> ask; #[spawn] ask -> END; } }
 graph! { Parent<Secret> { START -> copy -> delegate -> END; } }
 
+/// `tracing` caches who listens for the whole process, so a run without a subscriber must not
+/// meet one with.
+static ALONE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 #[derive(Clone, Default)]
 struct Lines(Arc<Mutex<Vec<u8>>>);
 
@@ -57,9 +61,14 @@ impl Lines {
 
 #[tokio::test]
 async fn spans_nest_through_streams_spawns_and_subgraphs_and_hold_no_contents() {
+    let _alone = ALONE.lock().await;
     let lines = Lines::default();
     let writer = lines.clone();
-    let logs = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
+    let logs = tracing_subscriber::fmt()
+        .without_time()
+        .with_level(false)
+        .with_target(false)
+        .with_ansi(false);
     let _guard =
         logs.with_span_events(FmtSpan::CLOSE).with_writer(move || writer.clone()).set_default();
 
@@ -93,6 +102,7 @@ async fn spans_nest_through_streams_spawns_and_subgraphs_and_hold_no_contents() 
 
 #[tokio::test(start_paused = true)]
 async fn metrics_count_by_graph_node_and_outcome_with_no_subscriber() {
+    let _alone = ALONE.lock().await;
     let recorder = PrometheusBuilder::new().build_recorder();
     let _guard = metrics::set_default_local_recorder(&recorder);
     let thread = Parent::new().checkpointer(Memory::new()).thread("t-1");
