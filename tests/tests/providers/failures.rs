@@ -93,6 +93,16 @@ async fn a_stream_cut_anywhere_is_an_error_and_is_not_tried_again() {
 }
 
 #[tokio::test]
+async fn a_reply_that_the_server_gave_up_on_is_cut_though_its_stream_ends_well() {
+    let format = Provider::OpenAi;
+    let ends = ["abort", "insufficient_system_resource"].map(|reason| end_frames(format, reason));
+    for end in ends.into_iter().chain([vec!["data: [DONE]\n\n".to_owned()]]) {
+        let frames = [text_frames(format, "At "), end].concat();
+        assert_eq!(failure(format, Answer::Frames(frames)).await, (Kind::Cut, 1));
+    }
+}
+
+#[tokio::test]
 async fn an_error_in_mid_reply_is_quoted() {
     for format in FORMATS {
         let error = json!({ "error": "out of memory" });

@@ -27,6 +27,30 @@ async fn a_models_name_is_sent_as_it_is() {
 }
 
 #[tokio::test]
+async fn each_call_comes_once_however_the_server_numbers_them() {
+    let piece = |index: Option<u32>, id: &str, name: &str, arguments: &str| {
+        let function = json!({ "name": name, "arguments": arguments });
+        delta(json!({ "tool_calls": [{ "index": index, "id": id, "function": function }] }))
+    };
+    let whole =
+        |first, second| vec![piece(first, "a", "pay", "[1]"), piece(second, "b", "pay", "[2]")];
+    let interleaved = vec![
+        piece(Some(0), "a", "pay", ""),
+        piece(Some(1), "b", "pay", "[2"),
+        piece(Some(0), "", "", "[1]"),
+        piece(Some(1), "made up anew", "pay", "]"),
+    ];
+    let numbered = [whole(Some(1), Some(u32::MAX)), whole(Some(0), Some(0)), whole(None, None)];
+    for pieces in numbered.into_iter().chain([interleaved]) {
+        let frames = [pieces, end_frames(Provider::OpenAi, "tool_calls")].concat();
+        let fake = Fake::start([Answer::Frames(frames.clone())]).await;
+        let reply = build(fake.model(Provider::OpenAi)).reply(Request::user("Pay.")).await.unwrap();
+        let calls = reply.calls.iter().map(|it| format!("{} {} {}", it.id, it.name, it.arguments));
+        assert_eq!(calls.collect::<Vec<_>>(), ["a pay [1]", "b pay [2]"], "{frames:?}");
+    }
+}
+
+#[tokio::test]
 async fn malformed_arguments_in_pieces_become_a_result_and_a_valid_history() {
     let piece = |function| delta(json!({ "tool_calls": [{ "index": 0, "function": function }] }));
     let pieces = vec![

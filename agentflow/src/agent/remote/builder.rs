@@ -127,7 +127,6 @@ impl RemoteModelBuilder {
             .with_stream_header_timeout(stall_timeout)
             .with_stream_read_timeout(stall_timeout)
             .with_capture_usage(true)
-            .with_capture_tool_calls(true)
             .with_capture_reasoning_content(true);
         let secrets = Secrets::of(&url, key.clone());
         Ok(RemoteModel {

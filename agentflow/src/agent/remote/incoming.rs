@@ -3,45 +3,31 @@
 use super::{
     Provider, RemoteModel,
     outgoing::{SEARCH, Thoughts},
+    overheard::Overheard,
 };
 use crate::agent::{Chunk, Chunks, Finish, ModelError, ModelErrorKind, ToolCall, Usage};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use genai::chat::{
-    self, ChatOptions, ChatStream, ChatStreamEvent, ContentPart, StopReason, StreamEnd,
-};
+use genai::chat::{self, ChatStream, ChatStreamEvent, ContentPart, StopReason, StreamEnd};
 use serde_json::Value;
-use std::sync::{Arc, OnceLock};
 use tracing::{Dispatch, instrument::WithSubscriber, subscriber::NoSubscriber};
+
+/// How servers say that they gave up in mid-reply.
+const GAVE_UP: [&str; 3] = ["error", "abort", "insufficient_system_resource"];
 
 struct Reading {
     events: ChatStream,
-    complaint: Complaint,
+    overheard: Overheard,
     has_text: bool,
 }
 
-/// The line in which Ollama reports a failure in mid-reply. genai passes over it.
-#[derive(Clone, Default)]
-pub(super) struct Complaint(Arc<OnceLock<Value>>);
-
-impl Complaint {
-    pub fn listen(&self, options: ChatOptions) -> ChatOptions {
-        let heard = self.0.clone();
-        options.with_raw_frame_fn(move |_, frame| {
-            if frame.data.starts_with(r#"{"error""#) {
-                heard.get_or_init(|| frame.json().unwrap_or_default());
-            }
-        })
-    }
-}
-
 impl RemoteModel {
-    pub(super) fn chunks(&self, events: ChatStream, complaint: Complaint) -> Chunks<'_> {
-        let reading = Some(Reading { events, complaint, has_text: false });
+    pub(super) fn chunks(&self, events: ChatStream, overheard: Overheard) -> Chunks<'_> {
+        let reading = Some(Reading { events, overheard, has_text: false });
         let batches = stream::try_unfold(reading, move |reading| async move {
             let Some(mut reading) = reading else { return Ok(None) };
             let event = unlogged(reading.events.next()).await.ok_or_else(|| self.cut())?;
-            if let Some(body) = reading.complaint.0.get() {
-                return Err(self.failed(body));
+            if let Some(body) = reading.overheard.complaint() {
+                return Err(self.failed(&body));
             }
             let event = event.map_err(|error| match error {
                 // The format was right so far, so this is the stump of a frame.
@@ -55,7 +41,10 @@ impl RemoteModel {
                 }
                 ChatStreamEvent::ReasoningChunk(text) => vec![Chunk::Reasoning(text.content)],
                 ChatStreamEvent::End(end) => {
-                    return Ok(Some((self.last_chunks(end, reading.has_text)?, None)));
+                    return Ok(Some((
+                        self.last_chunks(end, &reading.overheard, reading.has_text)?,
+                        None,
+                    )));
                 }
                 _ => Vec::new(),
             };
@@ -64,24 +53,32 @@ impl RemoteModel {
         Box::pin(batches.map_ok(|batch| stream::iter(batch).map(Ok)).try_flatten())
     }
 
-    fn last_chunks(&self, end: StreamEnd, has_text: bool) -> Result<Vec<Chunk>, ModelError> {
+    fn last_chunks(
+        &self,
+        end: StreamEnd,
+        overheard: &Overheard,
+        has_text: bool,
+    ) -> Result<Vec<Chunk>, ModelError> {
         let finish = match &end.captured_stop_reason {
-            // genai makes up an end for an Ollama stream that has none.
-            None if self.provider == Provider::Ollama => return Err(self.cut()),
+            // genai makes up an end for an Ollama stream that has none, and a proxy may for OpenAI's.
+            None if !self.is_anthropic() => return Err(self.cut()),
             Some(StopReason::MaxTokens(_)) => Finish::Length,
             Some(StopReason::ContentFilter(_)) => Finish::Refused,
             Some(StopReason::Other(reason)) if reason == "refusal" => Finish::Refused,
-            Some(StopReason::Other(reason)) if reason == "error" => return Err(self.cut()),
+            Some(StopReason::Other(reason)) if GAVE_UP.contains(&reason.as_str()) => {
+                return Err(self.cut());
+            }
             _ => Finish::Complete,
         };
-        let (mut chunks, mut parts) = (Vec::new(), Vec::new());
+        let (mut calls, mut parts) = (overheard.take_calls(), Vec::new());
         for part in end.captured_content.into_iter().flatten() {
             match part {
-                ContentPart::ToolCall(call) => chunks.push(Chunk::Call(self.call(call))),
+                ContentPart::ToolCall(call) => calls.push(call),
                 ContentPart::Text(_) => {}
                 thought => parts.push(thought),
             }
         }
+        let mut chunks: Vec<_> = calls.into_iter().map(|it| Chunk::Call(self.call(it))).collect();
         if chunks.is_empty() && !has_text {
             return Err(self.empty(finish));
         }

@@ -4,6 +4,7 @@ mod builder;
 mod failure;
 mod incoming;
 mod outgoing;
+mod overheard;
 mod provider;
 
 pub use builder::RemoteModelBuilder;
@@ -16,7 +17,7 @@ use super::{
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::{StreamExt, TryFutureExt, stream};
 use genai::chat::ChatOptions;
-use incoming::Complaint;
+use overheard::Overheard;
 use reqwest::Url;
 use std::{fmt, time::Duration};
 
@@ -78,11 +79,11 @@ impl RemoteModel {
     }
 
     async fn try_once(&self, request: &Request<'_>) -> Result<(Chunk, Chunks<'_>), ModelError> {
-        let complaint = Complaint::default();
-        let (target, options) = (self.target(request), complaint.listen(self.options(request)));
+        let overheard = Overheard::default();
+        let (target, options) = (self.target(request), overheard.listen(self.options(request)));
         let response = self.client.exec_chat_stream(target, self.chat(request), Some(&options));
         let events = response.await.map_err(|error| self.explain(&error))?.stream;
-        let mut chunks = self.chunks(events, complaint);
+        let mut chunks = self.chunks(events, overheard);
         let first = chunks.next().await.unwrap_or_else(|| Err(self.cut()))?;
         Ok((first, chunks))
     }

@@ -48,6 +48,9 @@ impl RemoteModel {
 
     pub(super) fn options(&self, request: &Request<'_>) -> ChatOptions {
         let options = self.options.clone().with_extra_body(json!({ "model": self.name }));
+        // Calls in OpenAI's format are overheard instead.
+        let is_openai = self.target(request).model.adapter_kind == AdapterKind::OpenAI;
+        let options = options.with_capture_tool_calls(!is_openai);
         match &request.format {
             Some(schema) => options.with_response_format(JsonSpec::new("reply", schema.0.clone())),
             None => options,
