@@ -10,7 +10,8 @@ const ABANDONED: &str = "this call was abandoned, so it may or may not have run"
 /// - A reply and the results of its calls are kept or dropped together.
 /// - Each call is followed by exactly one result. One that has none is reported as abandoned.
 /// - Whatever their size, it keeps system messages, the last user message, and the last message.
-/// - If anything is dropped, what follows the system messages begins with a user message.
+/// - If anything is dropped, what follows the system messages begins with a user message: the one
+///   that the oldest kept reply follows, if both fit.
 pub fn recent(messages: &[Message], max_bytes: usize) -> Cow<'_, [Message]> {
     let trimmed = trim(messages, max_bytes);
     if is_paired(&trimmed) { trimmed } else { pair(&trimmed).into() }
@@ -25,21 +26,34 @@ fn trim(messages: &[Message], max_bytes: usize) -> Cow<'_, [Message]> {
 
     let mut bytes: usize =
         (0..messages.len()).filter(|&at| is_pinned(at)).map(|at| size(&messages[at])).sum();
-    let mut start = messages.len();
+    let unpinned_size = |at: usize| if is_pinned(at) { 0 } else { size(&messages[at]) };
+    let (mut start, mut kept_bytes) = (messages.len(), bytes);
     for (at, message) in messages.iter().enumerate().rev() {
-        bytes += if is_pinned(at) { 0 } else { size(message) };
+        bytes += unpinned_size(at);
         if bytes > max_bytes && start < messages.len() {
             break;
         }
         if !matches!(message, Message::Tool(_)) {
-            start = at;
+            (start, kept_bytes) = (at, bytes);
         }
     }
     if start == 0 {
         return messages.into();
     }
-    start += messages[start..].iter().position(is_user).unwrap_or(0);
-    let mut pinned = (0..start).filter(|&at| is_pinned(at)).map(|at| &messages[at]).peekable();
+    // The cut may fall among the replies to an earlier question, which then displaces the oldest.
+    let next_user = start + messages[start..].iter().position(is_user).unwrap_or(0);
+    let question = messages[..start].iter().rposition(is_user);
+    let mut excess = question
+        .map_or(usize::MAX, |at| (kept_bytes + unpinned_size(at)).saturating_sub(max_bytes));
+    while start < next_user && (excess > 0 || !matches!(messages[start], Message::Assistant(_))) {
+        excess = excess.saturating_sub(unpinned_size(start));
+        start += 1;
+    }
+    let question = question.filter(|_| start < next_user);
+    let mut pinned = (0..start)
+        .filter(|&at| is_pinned(at) || Some(at) == question)
+        .map(|at| &messages[at])
+        .peekable();
     match pinned.peek() {
         Some(_) => pinned.chain(&messages[start..]).cloned().collect(),
         None => messages[start..].into(),

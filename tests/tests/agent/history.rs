@@ -62,3 +62,16 @@ async fn a_long_run_sends_its_question_and_its_newest_rounds_and_stores_all() {
     assert_eq!(last_sent(&model), ["echo c", "echo d"]);
     assert_eq!(results(&state.messages).len(), 4);
 }
+
+#[test]
+fn a_follow_up_to_a_run_past_the_limit_keeps_that_runs_question_and_its_end() {
+    let mut all = vec![Message::user("Which one?")];
+    for call in ["a", "b", "c"].map(|_| ToolCall::new("t", "{}")) {
+        all.extend([calling([call.clone()]).into(), call.succeeded("x".repeat(97)).into()]);
+    }
+    all.extend([Message::assistant("A or B?"), Message::user("B.")]);
+    for (limit, start) in [(219, 3), (218, 5), (19, 7)] {
+        assert_eq!(recent(&all, limit), [&all[..1], &all[start..]].concat(), "{limit}");
+    }
+    assert_eq!(recent(&all, 18), &all[8..]);
+}
