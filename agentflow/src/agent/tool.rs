@@ -5,7 +5,6 @@ use crate::Result;
 use futures_util::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
 use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 const DEFAULT_MAX_OUTPUT: usize = 100_000;
@@ -150,8 +149,9 @@ impl Tool {
         call: &'a ToolCall,
         context: ToolContext,
     ) -> Result<impl Future<Output = ToolResult> + Send + 'a, ToolResult> {
-        // Some models write nothing at all for a tool that takes nothing.
-        let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        // Some models write nothing at all, or `null`, for a tool that takes nothing.
+        let arguments =
+            if matches!(call.arguments.trim(), "" | "null") { "{}" } else { &call.arguments };
         let work = (self.bind)(arguments, context).map_err(|cause| {
             call.failed(self.clip(format!("the arguments do not fit the tool's schema: {cause}")))
         })?;
@@ -190,8 +190,7 @@ impl fmt::Debug for Tool {
 }
 
 fn as_text(output: impl Serialize) -> Result<String> {
-    Ok(match serde_json::to_value(output)? {
-        Value::String(text) => text,
-        value => value.to_string(),
-    })
+    // Not by way of a `Value`, which adds digits to an `f32` and cannot hold a `u128`.
+    let json = serde_json::to_string(&output)?;
+    Ok(if json.starts_with('"') { serde_json::from_str(&json)? } else { json })
 }

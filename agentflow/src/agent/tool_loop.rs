@@ -48,7 +48,9 @@ async fn think(state: &Conversation, cx: &Ctx<Agent>) -> Result<ConversationUpda
     let reply = cx.deps().model.reply_in(cx, request).await.map_err(|error| {
         if error.is_transient() { error.into() } else { NodeError::permanent(error) }
     })?;
-    Ok(Conversation::update().turns(1).usage(reply.usage).messages([reply.into()]))
+    let update = Conversation::update().usage(reply.usage).messages([reply.into()]);
+    // Only a thread resets the count, and in memory a run may begin with the last one's state.
+    Ok(if cx.step() == 1 { update.replace_turns(1) } else { update.turns(1) })
 }
 
 async fn act(

@@ -132,6 +132,27 @@ async fn the_turn_budget_ends_a_run_with_every_call_answered_and_is_new_each_run
 }
 
 #[tokio::test]
+async fn the_turn_budget_is_new_each_run_in_memory_too() {
+    let round = |model: ScriptedModel| model.then(calling([call("echo", "a")])).say("done");
+    let agent = Agent::new(round(round(ScriptedModel::new()))).max_turns(2);
+    let graph = ToolLoop::new(agent.tool(marking("echo", &Probe::default())));
+    let mut state = graph.run(go()).await.unwrap();
+    state.messages.push(Message::user("again"));
+    let state = graph.run(state).await.unwrap();
+    assert_eq!((state.turns, state.answer().is_some()), (2, true));
+}
+
+#[tokio::test]
+async fn a_tool_that_takes_nothing_takes_null_and_its_numbers_are_sent_as_they_are() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Nothing {}
+    let price = Tool::new("price", "", |_: Nothing| async { Ok((19.99_f32, u128::MAX)) });
+    let model = ScriptedModel::new().call("price", ()).say("done");
+    ToolLoop::new(Agent::new(model.clone()).tool(price)).run(go()).await.unwrap();
+    assert_eq!(last_sent(&model), [format!("[19.99,{}]", u128::MAX)]);
+}
+
+#[tokio::test]
 async fn a_models_failure_fails_the_step_and_a_resume_runs_no_tool_again() {
     let probe = Probe::default();
     let down = ModelError::new(ModelErrorKind::Server, "down");
