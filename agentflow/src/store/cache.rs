@@ -26,7 +26,8 @@ impl Namespace {
     ///
     /// Inputs are compared as values, whatever the order of their maps and hash sets. Calls on one
     /// store with one input take turns, so they do the work once. An error is not stored, and a
-    /// stored result that no longer fits `T` is worked out again.
+    /// stored result that no longer fits `T` is worked out again. Work that asks for its own
+    /// result gets an [`ErrorKind::InvalidInput`].
     ///
     /// ```
     /// use agentflow::store::Store;
@@ -45,6 +46,13 @@ impl Namespace {
     ) -> Result<T, NodeError> {
         let key = digest(input, 0)?;
         let place = self.store.0.in_flight.join(path::join(&self.parts, &key)?);
+        let mut held = HELD.try_with(Vec::clone).unwrap_or_default();
+        if held.iter().any(|turn| Arc::ptr_eq(turn, &place.turn)) {
+            let message = "cached work asks for its own input; give each its own namespace";
+            return Err(Error::new(ErrorKind::InvalidInput, message).into());
+        }
+        held.push(place.turn.clone());
+        let work = HELD.scope(held, work);
         let _turn = place.turn.lock().await;
         if let Some(item) = self.item(&key).await?
             && let Ok(Cached { salt, proof, result }) = item.decode()
@@ -71,6 +79,11 @@ fn unstorable(what: &str, cause: CodecError) -> Error {
 }
 
 type Turn = Arc<tokio::sync::Mutex<()>>;
+
+tokio::task_local! {
+    /// The turns of the calls whose work this is. To wait for one would never end.
+    static HELD: Vec<Turn>;
+}
 
 /// The paths that calls are working on or waiting for, and how many calls.
 #[derive(Default)]

@@ -81,3 +81,12 @@ async fn a_cancelled_call_hands_the_work_to_one_that_waits() {
     drop(stuck);
     assert_eq!(waiting.await.unwrap(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn work_that_asks_for_its_own_input_fails_and_does_not_hang() {
+    let cache = Store::memory().root();
+    let nested = |inner| cache.cached("outer", cache.cached(inner, async { Ok(1) }));
+    let ended = tokio::time::timeout(Duration::from_secs(1), nested("outer")).await.unwrap();
+    assert!(ended.unwrap_err().to_string().contains("its own input"));
+    assert_eq!(nested("inner").await.unwrap(), 1);
+}
