@@ -161,6 +161,7 @@ impl<'a, D: Digest> Serializer for Walk<'a, D> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
+        self.digest.add(b'+', &[]);
         value.serialize(self.deeper()?)
     }
 

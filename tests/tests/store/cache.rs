@@ -61,6 +61,14 @@ async fn inputs_are_compared_as_values() {
 }
 
 #[tokio::test]
+async fn none_and_some_none_are_different_inputs() {
+    let cache = Store::memory().root();
+    for (input, fresh) in [(None, 1), (Some(None::<u8>), 2)] {
+        assert_eq!(cache.cached(&input, async { Ok(fresh) }).await.unwrap(), fresh);
+    }
+}
+
+#[tokio::test]
 async fn a_failed_expired_or_reshaped_result_is_worked_out_again() {
     let cache = Store::memory().root();
     let failed = cache.cached::<_, u8>("input", async { Err("down".into()) }).await;
