@@ -57,10 +57,13 @@ impl Secrets {
         Self(in_url.chain(in_query).chain(keys).filter(|secret| secret.len() >= 6).collect())
     }
 
+    pub fn hide(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
+    }
+
     /// Someone else's text, made fit for an error message.
     pub fn quote(&self, text: &str) -> String {
-        let hide = |text: String, secret: &String| text.replace(secret, "[hidden]");
-        let mut text = self.0.iter().fold(text.trim().to_owned(), hide);
+        let mut text = self.hide(text.trim());
         text.truncate(text.floor_char_boundary(MAX_QUOTE));
         text
     }

@@ -115,10 +115,9 @@ impl Mcp {
                 let Connection { service, server } = &*connection;
                 let result = service.call_tool(request).await;
                 let result = result.map_err(|cause| server.cannot("call", cause))?;
-                match result.is_error {
-                    Some(true) => Err(text_of(result).into()),
-                    _ => Ok(text_of(result)),
-                }
+                let is_error = result.is_error == Some(true);
+                let text = server.secrets.hide(&text_of(result));
+                if is_error { Err(text.into()) } else { Ok(text) }
             }
         };
         Tool::from_spec(spec, call).timeout(CALL_TIMEOUT)

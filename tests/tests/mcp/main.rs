@@ -72,6 +72,7 @@ async fn over_http_until_the_server_is_gone() {
     let (mut server, url) = http_server().await;
     let mcp = Mcp::http(&url, &[("authorization", &format!("Bearer {TOKEN}"))]).await.unwrap();
     let tools = use_in_the_loop(mcp).await;
+    assert_eq!(call(&tools, "echo", json!({ "message": TOKEN })).await.text, "Echo: [hidden]");
     server.kill().await.unwrap();
     let result = call(&tools, "echo", json!({ "message": "anyone?" })).await;
     assert!(result.is_error && result.text.contains("cannot call the MCP server"), "{result:?}");
