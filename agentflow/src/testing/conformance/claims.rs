@@ -5,6 +5,7 @@ use crate::checkpoint::{
     Checkpointer, Claim, Pending, Status,
     StorageErrorKind::{Busy, Lost},
 };
+use crate::log::with_retries;
 use futures_util::{FutureExt, future::join_all};
 
 /// Checks that a claim which was taken over changes nothing, whatever the new runner does next.
@@ -84,8 +85,9 @@ pub(super) async fn a_claim_excludes_others(first: Handle<'_>, second: Handle<'_
 
 pub(super) async fn one_of_many_claimants_wins(first: Handle<'_>, second: Handle<'_>) -> Checked {
     for _ in 0..5 {
-        let claims =
-            join_all([first, second].repeat(4).iter().map(|each| each.claim("race"))).await;
+        // Under contention a back end may say "try again", and the library then does.
+        let handles = [first, second].repeat(4);
+        let claims = join_all(handles.iter().map(|each| with_retries(|| each.claim("race")))).await;
         let (won, lost): (Vec<_>, Vec<_>) = claims.into_iter().partition(Result::is_ok);
         lost.into_iter().for_each(|refused| assert_fails(refused, Busy));
         assert_eq!(won.len(), 1, "exactly one claim succeeds");

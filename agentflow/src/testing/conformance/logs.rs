@@ -2,7 +2,8 @@ use super::{
     Checked, Handle, assert_fails, entry, message, numbered, start, summary, summary_of, whole_log,
 };
 use crate::checkpoint::{Entry, Message, Status, StorageErrorKind::Conflict};
-use futures_util::future::try_join_all;
+use crate::log::with_retries;
+use futures_util::future::{try_join, try_join_all};
 use std::ops::Range;
 
 fn records(range: Range<u64>) -> Vec<Entry> {
@@ -130,13 +131,14 @@ pub(super) async fn an_inbox_keeps_its_order(first: Handle<'_>, second: Handle<'
     Ok(())
 }
 
-pub(super) async fn messages_posted_at_once_all_arrive(
-    first: Handle<'_>,
-    second: Handle<'_>,
+pub(super) async fn messages_posted_at_once_all_arrive<'a>(
+    first: Handle<'a>,
+    second: Handle<'a>,
 ) -> Checked {
     let claim = start(first, "posts", 1).await?;
-    let posts = (0..8).flat_map(|id| [first, second].map(|each| each.post("posts", message(id))));
-    try_join_all(posts.chain([claim.append(numbered(1), None)])).await?;
+    let post = |each: Handle<'a>, id| with_retries(move || each.post("posts", message(id)));
+    let posts = (0..8).flat_map(|id| [first, second].map(|each| post(each, id)));
+    try_join(try_join_all(posts), claim.append(numbered(1), None)).await?;
     let mut inbox = first.inbox("posts").await?;
     inbox.sort_by_key(|message| message.id);
     assert_eq!(inbox, (0..8).map(message).collect::<Vec<_>>());
