@@ -2,7 +2,7 @@
 
 use super::{Medium, Version, checkpointer_by_threads, format::Holder, threads::Threads};
 use crate::checkpoint::{
-    StorageError,
+    StorageError, StorageErrorKind,
     support::{blocking, cannot_open, causes, explain, failure, lease::Lease},
 };
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
@@ -17,6 +17,9 @@ use std::{
     fmt,
     time::{Duration, SystemTime},
 };
+
+/// How often `connect` tries while the service says "try again".
+const OPEN_TRIES: u32 = 5;
 
 /// What the longest thread id leaves of a key's 1,024 bytes.
 const MAX_PREFIX_BYTES: usize = 128;
@@ -107,13 +110,23 @@ impl S3Builder {
     /// Connects, and checks that the service honours conditional writes.
     pub async fn connect(self) -> Result<S3, StorageError> {
         let what = format!("the bucket {}", self.bucket);
-        let opened = async {
-            let threads =
-                Threads::open(blocking(|| self.build()).await?, Some(Lease::DEFAULT)).await?;
-            threads.medium.check_conditions().await?;
-            Ok(S3 { threads })
-        };
-        opened.await.map_err(|error| cannot_open(what, error))
+        let mut tries = 1;
+        loop {
+            match self.clone().open().await {
+                // Processes that start together put the same objects, which a service may refuse.
+                Err(error) if error.kind() == StorageErrorKind::Transient && tries < OPEN_TRIES => {
+                    tokio::time::sleep(Duration::from_millis(100) * tries).await;
+                    tries += 1;
+                }
+                opened => return opened.map_err(|error| cannot_open(what, error)),
+            }
+        }
+    }
+
+    async fn open(self) -> Result<S3, StorageError> {
+        let threads = Threads::open(blocking(|| self.build()).await?, Some(Lease::DEFAULT)).await?;
+        threads.medium.check_conditions().await?;
+        Ok(S3 { threads })
     }
 
     fn build(self) -> Result<Bucket, StorageError> {
