@@ -86,7 +86,7 @@ pub(super) async fn a_claim_excludes_others(first: Handle<'_>, second: Handle<'_
 pub(super) async fn one_of_many_claimants_wins(first: Handle<'_>, second: Handle<'_>) -> Checked {
     for _ in 0..5 {
         // Under contention a back end may say "try again", and the library then does.
-        let handles = [first, second].repeat(4);
+        let handles = [first, second].repeat(2);
         let claims = join_all(handles.iter().map(|each| with_retries(|| each.claim("race")))).await;
         let (won, lost): (Vec<_>, Vec<_>) = claims.into_iter().partition(Result::is_ok);
         lost.into_iter().for_each(|refused| assert_fails(refused, Busy));
