@@ -33,10 +33,6 @@ graph! {
 }
 
 fn main() -> Result<()> {
-    // Beside agentflow's `models`, `mcp` or `s3`, the exporter's HTTP client needs a TLS provider.
-    #[allow(deprecated, reason = "ring is the provider that those features build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-
     let mut traces = SdkTracerProvider::builder()
         .with_resource(Resource::builder().with_service_name("shopper").build());
     if std::env::var_os(OTEL_EXPORTER_OTLP_ENDPOINT).is_some() {

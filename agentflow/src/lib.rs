@@ -30,14 +30,6 @@ pub mod temporal;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod thread;
-#[cfg(any(
-    feature = "mcp",
-    feature = "models",
-    feature = "postgres",
-    feature = "redis",
-    feature = "s3"
-))]
-mod tls;
 
 /// Derives [`State`](trait@State), the update type `NameUpdate`, and its fold.
 ///

@@ -23,7 +23,6 @@ pub fn shown(url: &Url) -> String {
 }
 
 pub fn client(url: &Url, headers: HeaderMap) -> Result<Client, String> {
-    crate::tls::ensure_provider();
     // A redirect would carry a key in a provider's own header to another host.
     let mut client = Client::builder()
         .redirect(Policy::none())

@@ -151,7 +151,6 @@ impl S3Builder {
             }
             builder = builder.with_allow_http(url.starts_with("http://")).with_endpoint(url);
         }
-        crate::tls::ensure_provider();
         let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
         let store = builder.with_bucket_name(self.bucket).with_retry(once).build();
         Ok(Bucket(PrefixStore::new(store.map_err(Bucket::classify)?, prefix)))

@@ -20,7 +20,8 @@ pub(super) async fn connect(url: &str) -> Result<ConnectionManager, StorageError
         )
     })?;
     if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
-        crate::tls::ensure_provider();
+        // The client panics if the build has two providers and the process has chosen neither.
+        _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     }
     let config = ConnectionManagerConfig::new()
         .set_number_of_retries(0)
