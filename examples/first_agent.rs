@@ -18,7 +18,7 @@ async fn main() -> Result<()> {
     let model = Provider::Ollama.model("qwen3").build()?;
     let agent = Agent::new(model).tool(Tool::new("count_words", "Counts words.", count_words));
     let thread = ToolLoop::new(agent).checkpointer(Sqlite::open("chat.db").await?).thread("chat");
-    _ = thread.abandon().await; // Drops a turn that failed last time. `resume` would finish it.
+    thread.abandon().await?; // Drops a turn that failed last time. `resume` would finish it.
 
     let mut events = thread.run(Conversation::say(question)).stream(StreamMode::CUSTOM).await?;
     while let Some(event) = events.next().await {

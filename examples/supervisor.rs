@@ -16,7 +16,7 @@ use agentflow::{
 };
 use clap::Parser;
 use schemars::JsonSchema;
-use std::{env, ops::AddAssign, process::ExitCode, sync::Arc};
+use std::{env, process::ExitCode, sync::Arc};
 
 const MAX_ROUNDS: u32 = 4;
 
@@ -33,7 +33,7 @@ struct Project {
     reports: Vec<String>,
     #[reducer(sum)]
     rounds: u32,
-    #[reducer(with = Usage::add_assign)]
+    #[reducer(sum)]
     usage: Usage,
 }
 

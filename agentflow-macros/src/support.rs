@@ -52,7 +52,7 @@ pub fn error_type(error: syn::Error) -> TokenStream {
 pub fn proven(check: &TokenStream, kind: impl ToTokens, span: Span) -> TokenStream {
     let library = respan(library(), span);
     quote_spanned! {span=>
-        <#library::graph::expansion::Proven<{ #check }> as #library::graph::expansion::Then<#kind>>::Type
+        <#library::__private::Proven<{ #check }> as #library::__private::Then<#kind>>::Type
     }
 }
 

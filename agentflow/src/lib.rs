@@ -19,6 +19,7 @@ mod context;
 mod error;
 pub mod graph;
 mod log;
+mod plumbing;
 mod run;
 #[cfg(feature = "server")]
 pub mod server;
@@ -111,7 +112,7 @@ pub use agentflow_macros::Update;
 /// | `#[on_error(f)]` | when tries run out, `f` turns the error into the node's update |
 /// | `#[concurrency(n)]`, `#[spawn]` | a cap on its tasks in flight; a tokio task for each |
 /// | `#[memo]` | on a thread, a finished task is not run again after a sibling fails |
-/// | `#[subgraph(G)]`, `#[alias(old)]` | a graph that it runs; a former name in stored threads |
+/// | `#[subgraph(G)]`, `#[alias(old)]` | a graph that it runs; a former name in stored threads, as before the graph's own |
 /// | `#[allow(reruns)]`, `#[allow(endless)]` | permits what is otherwise a mistake |
 pub use agentflow_macros::graph;
 pub use codec::{CodecError, Payload, Stored};
@@ -137,8 +138,8 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
-        codec::{CodecError, Owned, Stored},
-        graph::durable::{SubgraphVisitor, read_item, write_item},
+        codec::Owned,
+        graph::expansion::*,
         run::run,
         state::{
             fold::{Fold, Written, gather, no_removals},
@@ -152,9 +153,7 @@ pub mod __private {
                 image::{Image, LoadError, Old, OldState, OldStruct},
             },
             upsert::{List, either, keys, remove_and_upsert, upsert},
-            writes::{
-                Field, Fields, HasField, Here, Leaf, Left, Narrow, Right, Slot, Tree, Writable,
-            },
+            writes::{Field, HasField, Here, Leaf, Left, Narrow, Right, Slot, Tree, Writable},
         },
     };
     pub use serde;

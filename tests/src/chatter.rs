@@ -40,7 +40,7 @@ impl Model for Chatter {
     fn stream<'a>(&'a self, _: Request<'a>) -> Chunks<'a> {
         let tokens = (0..TEXT / 4).map(|_| Chunk::Text("and ".to_owned()));
         let call = (self.0 == Shape::OneRun).then(|| Chunk::Call(ToolCall::new("look", "{}")));
-        let end = Chunk::End { usage: Usage { input: 900, output: 100 }, finish: Finish::Complete };
+        let end = Chunk::End { usage: Usage::new(900, 100), finish: Finish::Complete };
         Box::pin(futures_util::stream::iter(tokens.chain(call).chain([end]).map(Ok)))
     }
 }

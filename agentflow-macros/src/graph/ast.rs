@@ -5,9 +5,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Expr, Ident, Token, Visibility, ext::IdentExt, token};
 
 pub struct Graph {
-    pub docs: Vec<Attribute>,
-    /// `#[allow(..)]` and its kin, for the expressions in the rules.
-    pub lints: Vec<Attribute>,
+    pub attributes: GraphAttributes,
     pub visibility: Visibility,
     pub name: Ident,
     pub state: TokenStream,
@@ -19,6 +17,14 @@ pub struct Graph {
     pub incomplete: bool,
     /// The names in the rules that could not be read, any of which may be meant as a node.
     pub unread_names: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct GraphAttributes {
+    pub docs: Vec<Attribute>,
+    /// `#[allow(..)]` and its kin, for the expressions in the rules.
+    pub lints: Vec<Attribute>,
+    pub aliases: Vec<String>,
 }
 
 pub struct Start {

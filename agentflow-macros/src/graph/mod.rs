@@ -26,7 +26,7 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
         let analysis = check::check(&mut graph, &mut errors);
         if !errors.is_empty() {
             // What was dropped may have been the only use of a variable.
-            graph.lints.push(syn::parse_quote!(#[allow(unused)]));
+            graph.attributes.lints.push(syn::parse_quote!(#[allow(unused)]));
         }
         expand::expand(&graph, analysis.as_ref())
     });

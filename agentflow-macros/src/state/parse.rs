@@ -111,7 +111,12 @@ fn field(
         } else if attr.path().is_ident("state") {
             let options = attr.parse_nested_meta(|option| {
                 parsed.per_run = option.path.is_ident("per_run");
-                let unknown = || option.error("unknown option; a field takes `#[state(per_run)]`");
+                let name = parsed.name();
+                let unknown = || {
+                    option.error(format!(
+                        "unknown option on `{name}`; a field takes `#[state(per_run)]`"
+                    ))
+                };
                 parsed.per_run.then_some(()).ok_or_else(unknown)
             });
             options.unwrap_or_else(|error| errors.push(error));

@@ -1,7 +1,6 @@
 use super::{Finish, Message, Reply, ToolCall, Usage};
 use crate::State;
 use serde::{Deserialize, Serialize};
-use std::ops::AddAssign;
 
 /// The state of a [`ToolLoop`](super::ToolLoop).
 #[derive(State, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +13,7 @@ pub struct Conversation {
     #[reducer(sum)]
     pub turns: u32,
     /// What all its replies have cost.
-    #[reducer(with = Usage::add_assign)]
+    #[reducer(sum)]
     pub usage: Usage,
 }
 

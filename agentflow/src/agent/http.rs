@@ -1,12 +1,10 @@
-//! What the clients of models and of MCP servers share: one setup, and messages free of secrets.
+//! What the clients of models and of MCP servers share.
 
+use crate::plumbing::causes;
 use reqwest::{Client, Url, header::HeaderMap, redirect::Policy};
 use std::{error::Error, net::IpAddr, time::Duration};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The most bytes of a server's own words that an error quotes.
-const MAX_QUOTE: usize = 1000;
 
 pub fn parse_url(url: &str) -> Result<Url, String> {
     // The text is not quoted, since it may hold a password.
@@ -40,30 +38,14 @@ fn is_loopback(url: &Url) -> bool {
 }
 
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.last().unwrap_or(error).to_string()
+    causes(error).last().unwrap_or(error).to_string()
 }
 
-/// What must not be repeated, even when a server repeats it.
-#[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
-
-impl Secrets {
-    pub fn of(url: &Url, keys: impl IntoIterator<Item = String>) -> Self {
-        let in_url = [url.password(), url.query()].into_iter().flatten().map(str::to_owned);
-        let in_query = url.query_pairs().map(|(_, value)| value.into_owned());
-        // Anything shorter is a placeholder, and would blot out ordinary words.
-        Self(in_url.chain(in_query).chain(keys).filter(|secret| secret.len() >= 6).collect())
-    }
-
-    pub fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[hidden]"))
-    }
-
-    /// Someone else's text, made fit for an error message.
-    pub fn quote(&self, text: &str) -> String {
-        let mut text = self.hide(text.trim());
-        text.truncate(text.floor_char_boundary(MAX_QUOTE));
-        text
-    }
+/// What a URL may hold of secrets, each with its name.
+pub fn named_parts(url: &Url) -> impl Iterator<Item = (String, String)> {
+    let password = url.password().map(|password| ("password".to_owned(), password.to_owned()));
+    let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+    let as_sent = pairs.map(|pair| pair.split_once('=').unwrap_or(("key", pair)));
+    let as_sent = as_sent.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    password.into_iter().chain(as_sent).chain(url.query_pairs().into_owned())
 }

@@ -1,8 +1,8 @@
 //! The tools of a Model Context Protocol server.
 
 use super::{
-    Schema, Tool, ToolSpec,
-    http::{self, Secrets},
+    Schema, Tool, ToolSpec, http,
+    secrets::{Secrets, names_a_secret},
 };
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::{
@@ -38,9 +38,13 @@ struct Connection {
     server: Server,
 }
 
+#[derive(Default)]
 struct Server {
     name: String,
+    /// Hidden in errors: all that could be a secret.
     secrets: Secrets,
+    /// Hidden in results too, where hiding a mere setting would change what the tool said.
+    keys: Secrets,
 }
 
 /// Why an MCP server could not be used. It never holds a header's value.
@@ -54,7 +58,7 @@ impl Mcp {
     /// anything else with [`Command::env`].
     pub async fn stdio(mut command: Command) -> Result<Self, McpError> {
         let name = command.get_program().display().to_string();
-        let server = Server { name, secrets: Secrets::default() };
+        let server = Server { name, ..Server::default() };
         narrow_environment(&mut command);
         let mut command = tokio::process::Command::from(command);
         command.kill_on_drop(true);
@@ -66,9 +70,15 @@ impl Mcp {
     /// `[("authorization", "Bearer ..")]`.
     pub async fn http(url: &str, headers: &[(&str, &str)]) -> Result<Self, McpError> {
         let url = http::parse_url(url).map_err(McpError)?;
-        let tokens = headers.iter().filter_map(|(_, value)| value.split_whitespace().next_back());
-        let secrets = Secrets::of(&url, tokens.map(str::to_owned));
-        let server = Server { name: http::shown(&url), secrets };
+        let tokens = headers.iter().filter_map(|(name, value)| {
+            Some((name.to_string(), value.split_whitespace().next_back()?.to_owned()))
+        });
+        let values: Vec<_> = http::named_parts(&url).chain(tokens).collect();
+        let server = Server {
+            name: http::shown(&url),
+            secrets: values.iter().map(|(_, value)| value.clone()).collect(),
+            keys: values.into_iter().filter(|it| names_a_secret(&it.0)).map(|it| it.1).collect(),
+        };
         let client = http::client(&url, header_map(headers)?).map_err(McpError)?;
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
         Self::connect(server, StreamableHttpClientTransport::with_client(client, config)).await
@@ -116,7 +126,7 @@ impl Mcp {
                 let result = service.call_tool(request).await;
                 let result = result.map_err(|cause| server.cannot("call", cause))?;
                 let is_error = result.is_error == Some(true);
-                let text = server.secrets.hide(&text_of(result));
+                let text = server.keys.hide(&text_of(result));
                 if is_error { Err(text.into()) } else { Ok(text) }
             }
         };

@@ -2,10 +2,7 @@
 
 use super::Usage;
 use serde::{Deserialize, Serialize};
-use std::{
-    fmt,
-    hash::{BuildHasher, RandomState},
-};
+use std::fmt;
 
 /// One entry of a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +83,7 @@ pub struct MessageId(String);
 impl MessageId {
     /// An id that no other message has.
     pub fn random() -> Self {
-        Self(format!("{:016x}", RandomState::new().hash_one(())))
+        Self(format!("{:016x}", crate::plumbing::random() as u64))
     }
 
     /// The id as text.

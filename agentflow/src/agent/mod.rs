@@ -20,6 +20,8 @@ pub mod patterns;
 #[cfg(feature = "models")]
 mod remote;
 mod request;
+#[cfg(any(feature = "acp", feature = "mcp", feature = "models"))]
+mod secrets;
 mod settings;
 mod tool;
 mod tool_loop;

@@ -6,8 +6,9 @@ use std::{
 
 /// Tokens, as the provider counted them. One that does not count gives zeros.
 ///
-/// In a state, fold it with `#[reducer(with = Usage::add_assign)]`.
+/// In a state, fold it with `#[reducer(sum)]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Usage {
     /// The tokens that the model read, cached ones included.
     pub input: u64,
@@ -16,6 +17,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// So many tokens read, and so many written.
+    pub const fn new(input: u64, output: u64) -> Self {
+        Self { input, output }
+    }
+
     /// Input and output together.
     pub fn total(self) -> u64 {
         self.input.saturating_add(self.output)
@@ -34,6 +40,12 @@ impl Add for Usage {
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
+    }
+}
+
+impl crate::state::Sum for Usage {
+    fn checked_sum(&self, more: Self) -> Option<Self> {
+        Some(*self + more)
     }
 }
 

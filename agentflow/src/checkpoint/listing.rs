@@ -17,6 +17,23 @@ pub enum Status {
     Done,
 }
 
+impl Status {
+    /// Every status. A record stores its place here.
+    pub const ALL: [Self; 5] =
+        [Self::Running, Self::Paused, Self::Stopped, Self::Failed, Self::Done];
+
+    /// Its name in lower case, as it serializes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Stopped => "stopped",
+            Self::Failed => "failed",
+            Self::Done => "done",
+        }
+    }
+}
+
 /// What a back end knows of a thread without reading its log. Times are whole milliseconds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {

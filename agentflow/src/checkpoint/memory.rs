@@ -2,11 +2,12 @@ use super::{
     Checkpointer, Claim, Entry, Listing, Message, Pending, Query, StorageError, StorageErrorKind,
     Summary,
 };
+use crate::plumbing::lock;
 use std::{
     collections::BTreeMap,
     fmt,
     ops::{Bound, Range},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 /// Keeps threads in this process, until the last clone is dropped. Clones share their threads.
@@ -31,10 +32,6 @@ impl Stored {
     fn position(&self, seq: u64) -> usize {
         self.log.partition_point(|entry| entry.seq < seq)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Memory {
@@ -99,6 +96,10 @@ impl Checkpointer for Memory {
 
     fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>> {
         Box::pin(async move { Ok(self.view(thread, |stored| stored.inbox.clone())) })
+    }
+
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        Box::pin(async move { Ok(self.view(thread, |stored| stored.summary.clone())) })
     }
 
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {

@@ -12,6 +12,8 @@ mod objects;
 pub(crate) mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
+mod retry;
+mod scan;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
 #[cfg(any(
@@ -34,6 +36,8 @@ pub use objects::s3::{S3, S3Builder};
 pub use postgres::Postgres;
 #[cfg(feature = "redis")]
 pub use redis::Redis;
+pub(crate) use retry::with_retries;
+pub(crate) use scan::scan;
 #[cfg(feature = "sqlite")]
 pub use sqlite::Sqlite;
 
@@ -85,6 +89,9 @@ pub trait Checkpointer: Send + Sync + 'static {
     /// The messages that have not been discarded, in the order posted.
     fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>>;
 
+    /// The summary last appended, or `None` if the thread has no log.
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>>;
+
     /// One page of the threads that have a log, in the byte order of their ids.
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>>;
 }
@@ -133,6 +140,10 @@ impl<C: Checkpointer + ?Sized> Checkpointer for Arc<C> {
 
     fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>> {
         (**self).inbox(thread)
+    }
+
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        (**self).summary(thread)
     }
 
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {

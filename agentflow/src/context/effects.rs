@@ -4,7 +4,8 @@ use super::{Ctx, check_key, task::Local, unstorable};
 use crate::{
     codec::{self, Payload, Stored},
     error::{Error, ErrorKind, NodeError},
-    log::{Blob, Id, Note, lock},
+    log::{Blob, Id, Note},
+    plumbing::lock,
 };
 use std::{future::poll_fn, pin::pin};
 

@@ -1,4 +1,4 @@
-use crate::log::lock;
+use crate::plumbing::lock;
 use futures_util::future::BoxFuture;
 use std::{sync::Mutex, task::Context};
 

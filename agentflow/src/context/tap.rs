@@ -1,9 +1,6 @@
 //! The way from a run to its stream, and the clock that stops while the reader is behind.
 
-use crate::{
-    codec::Payload,
-    log::{Segment, lock},
-};
+use crate::{codec::Payload, log::Segment, plumbing::lock};
 use serde::Serialize;
 use std::{borrow::Cow, fmt, ops::Deref, pin::Pin, sync::Mutex, time::Duration};
 use tokio::{sync::Semaphore, time::Instant};

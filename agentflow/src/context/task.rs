@@ -1,7 +1,10 @@
 //! One task's place in its run, and what it has asked for so far.
 
 use super::{Limits, NodeName, Observer, Origin, Phase, Report, Scope, Stop, Tap};
-use crate::log::{AskedAgain, Id, Ledger, Parked, Segment, Time, Wait, WaitsOn, lock};
+use crate::{
+    log::{AskedAgain, Id, Ledger, Parked, Segment, Time, Wait, WaitsOn},
+    plumbing::lock,
+};
 use std::{
     collections::{HashMap, HashSet},
     sync::{

@@ -1,7 +1,7 @@
 //! A context for calling a node in a unit test.
 
 use super::{Ctx, Limits, Question, Report, Scope, Tap, Task, Wanted};
-use crate::{codec::Payload, log::lock};
+use crate::{codec::Payload, plumbing::lock};
 use serde::Serialize;
 use std::sync::{Arc, Mutex};
 

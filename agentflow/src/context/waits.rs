@@ -175,7 +175,8 @@ impl Request<'_> {
         {
             ledger.note([Note::Settled { id, value: Some(Blob(value)) }])?;
         }
-        let answer = ledger.notes().settled.get(&id).cloned().flatten();
+        let on_trial = ledger.notes().on_trial.remove(&id);
+        let answer = on_trial.or_else(|| ledger.notes().settled.get(&id).cloned().flatten());
         match answer.as_ref().map(self.fits) {
             Some(Err(cause)) => ledger.note([Note::Refused { id, why: cause.to_string() }]),
             _ => Ok(()),

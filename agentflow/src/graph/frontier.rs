@@ -118,27 +118,3 @@ impl<G: Graph> Frontier<G> {
         std::iter::from_fn(move || live.pop()).map(|node| G::Node::ALL[node])
     }
 }
-
-macro_rules! any_node {
-    ($($method:ident: |$node:ident| $test:expr;)*) => {
-        /// Known at compile time, so that a run carries no code for what its graph does not use.
-        impl super::Topology {
-            $(pub(crate) const fn $method(&self) -> bool {
-                let mut nodes = self.nodes;
-                while let [$node, rest @ ..] = nodes {
-                    if $test {
-                        return true;
-                    }
-                    nodes = rest;
-                }
-                false
-            })*
-        }
-    };
-}
-
-any_node! {
-    has_joins: |node| node.feeders.is_some();
-    has_policies: |node| node.has_policy;
-    has_spawns: |node| node.spawn;
-}

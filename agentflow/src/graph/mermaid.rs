@@ -3,7 +3,17 @@
 use super::{Edge, Topology};
 use std::fmt::{self, Display, Formatter};
 
-pub(super) struct Flowchart<'a>(pub &'a Topology);
+impl Topology {
+    /// A Mermaid flowchart of the graph and its subgraphs.
+    ///
+    /// A join is a hexagon, a node that takes items has a double border, and an edge that may not
+    /// fire is dotted and labelled.
+    pub fn mermaid(&self) -> String {
+        Flowchart(self).to_string()
+    }
+}
+
+struct Flowchart<'a>(pub &'a Topology);
 
 impl Display for Flowchart<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -22,12 +32,7 @@ impl Display for Flowchart<'_> {
             }
             for (index, node) in graph.nodes.iter().enumerate() {
                 for child in node.subgraphs.iter().map(|topology| topology()) {
-                    let is_child =
-                        |it: &&Topology| (it.module, it.name) == (child.module, child.name);
-                    let place = graphs.iter().position(is_child).unwrap_or_else(|| {
-                        graphs.push(child);
-                        graphs.len() - 1
-                    });
+                    let place = child.place_in(&mut graphs);
                     links.push((Id(drawn, Place::Node(index)), Id(place, Place::Start)));
                 }
             }
@@ -47,7 +52,7 @@ fn draw(graph: &Topology, number: usize, indent: &str, out: &mut Formatter<'_>) 
     writeln!(out, "{indent}{}([\"START\"])", id(Place::Start))?;
     for (index, node) in graph.nodes.iter().enumerate() {
         let (open, close) = match node {
-            _ if node.feeders.is_some() => ("{{", "}}"),
+            _ if node.is_join() => ("{{", "}}"),
             _ if node.takes_item => ("[[", "]]"),
             _ => ("[", "]"),
         };

@@ -2,16 +2,17 @@
 
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod durable;
-#[doc(hidden)]
-pub mod expansion;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
+pub(crate) mod expansion;
 mod frontier;
 mod mermaid;
 mod policy;
 mod topology;
 
 pub use durable::DurableGraph;
-pub use frontier::{Frontier, NodeSet};
-pub use policy::{Policy, Retry};
+pub(crate) use frontier::{Frontier, NodeSet};
+pub(crate) use policy::Policy;
+pub use policy::Retry;
 pub use topology::{Edge, NodeInfo, Topology};
 
 use crate::{
@@ -21,7 +22,7 @@ use crate::{
 };
 use std::{fmt::Debug, future::Future, hash::Hash, sync::Arc};
 
-/// The enum of a graph's nodes, in the order of their rules.
+/// The enum of a graph's nodes, in the order of their rules. Only `graph!` implements this.
 pub trait Node: Copy + Eq + Ord + Hash + Debug + Send + Sync + 'static {
     /// Every node.
     const ALL: &'static [Self];

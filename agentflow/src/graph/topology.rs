@@ -1,10 +1,10 @@
-use super::mermaid::Flowchart;
-
-/// A graph's nodes and edges.
+/// A graph's nodes and edges. Only `graph!` makes one, and it and its parts may gain fields.
 #[derive(Debug)]
 pub struct Topology {
     /// The name of the graph's type.
     pub name: &'static str,
+    /// Its former names, from `#[alias]`.
+    pub aliases: &'static [&'static str],
     /// The path of the module that declares it.
     pub module: &'static str,
     /// The edges that leave `START`.
@@ -25,12 +25,16 @@ pub struct NodeInfo {
     /// Whether each of its tasks has an item.
     pub takes_item: bool,
     /// For a `#[join]`, the other nodes that it waits for: bit `i % 64` of word `i / 64` is node `i`.
+    #[doc(hidden)]
     pub feeders: Option<&'static [u64]>,
     /// Whether it has `#[retry]`, `#[timeout]`, `#[concurrency]` or `#[on_error]`.
+    #[doc(hidden)]
     pub has_policy: bool,
     /// Whether it has `#[spawn]`.
+    #[doc(hidden)]
     pub spawn: bool,
     /// Whether it has `#[memo]`.
+    #[doc(hidden)]
     pub memo: bool,
     /// The edges that leave it, in the order written.
     pub edges: &'static [Edge],
@@ -54,11 +58,52 @@ impl Topology {
         self.nodes.iter().position(|node| node.name == name || node.aliases.contains(&name))
     }
 
-    /// A Mermaid flowchart of the graph and its subgraphs.
-    ///
-    /// A join is a hexagon, a node that takes items has a double border, and an edge that may not
-    /// fire is dotted and labelled.
-    pub fn mermaid(&self) -> String {
-        Flowchart(self).to_string()
+    /// Whether the graph has, or once had, this name.
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.aliases.contains(&name)
     }
+
+    /// Whether both describe one graph. Their addresses may differ even so.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        (self.module, self.name) == (other.module, other.name)
+    }
+
+    /// Its place among `known`, to which it is added if it is new.
+    pub(crate) fn place_in<'a>(&'a self, known: &mut Vec<&'a Self>) -> usize {
+        known.iter().position(|other| self.is(other)).unwrap_or_else(|| {
+            known.push(self);
+            known.len() - 1
+        })
+    }
+}
+
+impl NodeInfo {
+    /// Whether it has `#[join]`.
+    pub const fn is_join(&self) -> bool {
+        self.feeders.is_some()
+    }
+}
+
+macro_rules! any_node {
+    ($($method:ident: |$node:ident| $test:expr;)*) => {
+        /// Known at compile time, so that a run carries no code for what its graph does not use.
+        impl Topology {
+            $(pub(crate) const fn $method(&self) -> bool {
+                let mut nodes = self.nodes;
+                while let [$node, rest @ ..] = nodes {
+                    if $test {
+                        return true;
+                    }
+                    nodes = rest;
+                }
+                false
+            })*
+        }
+    };
+}
+
+any_node! {
+    has_joins: |node| node.is_join();
+    has_policies: |node| node.has_policy;
+    has_spawns: |node| node.spawn;
 }

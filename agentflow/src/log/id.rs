@@ -1,10 +1,6 @@
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher13};
-use std::{
-    fmt,
-    hash::{BuildHasher, Hasher, RandomState},
-    time::SystemTime,
-};
+use std::{fmt, hash::Hasher};
 
 /// Names a thread, task, child, question or effect. All but a thread's follow from their parent's,
 /// so a rerun finds what an earlier run recorded.
@@ -13,10 +9,7 @@ pub struct Id(pub u128);
 
 impl Id {
     pub fn random() -> Self {
-        // `RandomState` is keyed from the system's randomness, and anew at each call.
-        let (keys, seed) = (RandomState::new(), (SystemTime::now(), std::process::id()));
-        let half = |which: u8| u128::from(keys.hash_one((which, seed)));
-        Self(half(0) << 64 | half(1))
+        Self(crate::plumbing::random())
     }
 
     /// The id of something that belongs to `self`, told from its siblings by `parts`.

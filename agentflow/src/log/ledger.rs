@@ -1,5 +1,5 @@
-use super::{Id, Note, Notes, Parked, Record, Writer, encode, lock};
-use crate::{checkpoint::Status, error::Error};
+use super::{Id, Note, Notes, Parked, Record, Writer, encode};
+use crate::{checkpoint::Status, error::Error, plumbing::lock};
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard},

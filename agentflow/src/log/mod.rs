@@ -20,12 +20,5 @@ pub use record::Cause;
 pub(crate) use record::{Base, Checkpoint, Header, Ran, Record, encode, parts};
 pub(crate) use request::{Requests, request_number};
 pub(crate) use signal::Signal;
-pub(crate) use storage::{Log, with_retries};
+pub(crate) use storage::Log;
 pub(crate) use writer::{Position, Standing, Writer};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks past a panic. Panics are contained, and what these locks guard is whole between calls.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -9,6 +9,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 pub struct Notes {
     pub settled: HashMap<Id, Option<Payload>>,
     pub refused: HashMap<Id, String>,
+    /// Answers that their nodes are to check, and not to take. They are never stored.
+    pub on_trial: HashMap<Id, Payload>,
     pub deadlines: HashMap<Id, Time>,
     pub held: HashMap<Id, (u32, Payload)>,
     pub parked: IndexMap<Id, Parked>,
@@ -99,6 +101,7 @@ impl Notes {
     /// Whether running the task again would get it past this wait.
     pub fn has_news(&self, wait: &Wait, now: Time) -> bool {
         self.settled.contains_key(&wait.id)
+            || self.on_trial.contains_key(&wait.id)
             || wait.until.is_some_and(|until| until <= now)
             || wait.on == WaitsOn::Resume
             || wait.on == WaitsOn::Signal

@@ -15,10 +15,6 @@ const FORMAT: u8 = 1;
 /// The format byte and the checksum.
 const PREFIX: usize = 9;
 
-/// The stored number of a status is its place here.
-const STATUSES: [Status; 5] =
-    [Status::Running, Status::Paused, Status::Stopped, Status::Failed, Status::Done];
-
 /// What wrote a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -176,7 +172,7 @@ impl Record {
         let size = checkpoint.map_or(0, |checkpoint| checkpoint.size()) + notes.len();
         let mut bytes = Vec::with_capacity(size + 128);
         bytes.resize(PREFIX, FORMAT);
-        let status = STATUSES.iter().take_while(|&&other| other != status).count();
+        let status = Status::ALL.iter().take_while(|&&other| other != status).count();
         let checkpoint = checkpoint.as_ref().map(Checkpoint::framed);
         encode(&Body { step, from, at, status, checkpoint, notes: Bin(notes) }, &mut bytes);
         let checksum = xxh3_64_with_seed(&bytes[PREFIX..], seq);
@@ -200,7 +196,8 @@ impl Record {
         }
         let body: Body<Checkpoint<&[u8]>, &[u8]> =
             rmp_serde::from_slice(body).map_err(|error| damaged(&error))?;
-        let status = *STATUSES.get(body.status).ok_or_else(|| damaged(&"its status is unknown"))?;
+        let status =
+            *Status::ALL.get(body.status).ok_or_else(|| damaged(&"its status is unknown"))?;
         if body.from > seq || body.step >= 1 << 62 {
             return Err(damaged(&"its numbers are out of range"));
         }

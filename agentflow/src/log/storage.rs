@@ -2,41 +2,10 @@
 
 use super::{Record, Signal};
 use crate::{
-    checkpoint::{Checkpointer, Claim, Entry, MAX_ID_BYTES, StorageError, StorageErrorKind},
+    checkpoint::{Checkpointer, Claim, Entry, MAX_ID_BYTES, with_retries},
     error::{Error, ErrorKind},
 };
-use backon::{BackoffBuilder, ExponentialBuilder};
-use std::{ops::Range, sync::Arc, time::Duration};
-use tokio::time::Instant;
-
-/// How long a back end may stay unavailable before a call gives up.
-const PATIENCE: Duration = Duration::from_secs(30);
-
-/// Makes a call until it gives anything but a transient failure, or patience runs out.
-pub async fn with_retries<T, F>(mut call: impl FnMut() -> F) -> Result<T, StorageError>
-where
-    F: Future<Output = Result<T, StorageError>>,
-{
-    let mut waiting = None;
-    loop {
-        let error = match call().await {
-            Err(error) if error.kind() == StorageErrorKind::Transient => error,
-            settled => return settled,
-        };
-        let (since, delays) = waiting.get_or_insert_with(|| {
-            let delays = ExponentialBuilder::new()
-                .with_min_delay(Duration::from_millis(5))
-                .with_max_delay(Duration::from_millis(500))
-                .with_jitter()
-                .without_max_times();
-            (Instant::now(), delays.build())
-        });
-        match delays.next() {
-            Some(delay) if since.elapsed() < PATIENCE => tokio::time::sleep(delay).await,
-            _ => return Err(error),
-        }
-    }
-}
+use std::{ops::Range, sync::Arc};
 
 /// One thread of a checkpointer.
 #[derive(Clone)]
@@ -75,6 +44,12 @@ impl Log {
             Some(entry) => Ok(self.open(vec![entry]).await?.pop()),
             None => Ok(None),
         }
+    }
+
+    #[cfg(feature = "server")]
+    pub async fn summary(&self) -> Result<Option<crate::checkpoint::Summary>, Error> {
+        let id = self.id()?;
+        Ok(with_retries(|| self.checkpointer.summary(id)).await?)
     }
 
     pub async fn read(&self, range: Range<u64>) -> Result<Vec<Record>, Error> {

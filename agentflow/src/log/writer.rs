@@ -3,10 +3,13 @@
 //! Records are queued without waiting, and whoever waits for the queue drives the one append in
 //! flight. So notes made at once share a sync, and a task that is cancelled holds nobody up.
 
-use super::{Checkpoint, Header, Log, Record, Time, lock, with_retries};
+use super::{Checkpoint, Header, Log, Record, Time};
 use crate::{
-    checkpoint::{Claim, Entry, Pending, Status, StorageError, StorageErrorKind, Summary},
+    checkpoint::{
+        Claim, Entry, Pending, Status, StorageError, StorageErrorKind, Summary, with_retries,
+    },
     error::Error,
+    plumbing::lock,
 };
 use futures_util::{FutureExt, future::Shared};
 use std::{

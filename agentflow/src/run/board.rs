@@ -3,11 +3,7 @@
 use crate::{
     error::{Error, ErrorKind},
     graph::{Frontier, Graph, Node},
-    state::{
-        FoldError, State,
-        fold::{Fold, Problem},
-        journal::Journal,
-    },
+    state::{FoldError, State, failure::Problem, fold::Fold, journal::Journal},
 };
 use std::{
     ops::Deref,

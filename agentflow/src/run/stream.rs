@@ -2,7 +2,7 @@ use super::{Event, Outcome, StreamMode, Watch, task::AbortOnDrop};
 use crate::{
     context::Tap,
     error::{Error, ErrorKind},
-    log::lock,
+    plumbing::lock,
     state::State,
 };
 use futures_util::{Stream, future::BoxFuture, stream::FusedStream};

@@ -1,14 +1,13 @@
 //! What the server knows beside the threads' logs: their metadata and their runs, kept in the store.
 
 use super::{
-    directory::Found,
     refusal::{Refusal, Reply},
     wire::{Metadata, Timestamp, run::RunRecord},
 };
 use crate::{
     Error,
-    checkpoint::{Checkpointer, Filter, Listing, MAX_ID_BYTES, Query, Summary},
-    log::{Log, with_retries},
+    checkpoint::{Checkpointer, Filter, Listing, Query, Summary, scan, with_retries},
+    log::Log,
     store::{Item, Namespace, Store},
 };
 use futures_util::{
@@ -22,9 +21,6 @@ use uuid::Uuid;
 
 /// The namespace of these records, which the store's routes do not reach.
 pub const RESERVED: &str = "agentflow-server";
-
-/// How many threads a scan lists at a time.
-const PAGE: usize = 1000;
 
 /// A thread has one from when a client makes it, which may be long before its first step.
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +39,34 @@ impl ThreadRecord {
     }
 }
 
+/// A thread. One that has taken no step has no summary, and one that a program made without the
+/// server has no record.
+pub struct Found {
+    pub id: String,
+    pub record: Option<ThreadRecord>,
+    pub summary: Option<Summary>,
+}
+
+impl Found {
+    pub fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), record: None, summary: None }
+    }
+
+    pub fn missing(id: &str) -> Refusal {
+        Refusal::not_found(format_args!("thread {id:?}"))
+    }
+
+    pub fn created_at(&self) -> Timestamp {
+        self.record.as_ref().map_or_else(|| self.updated_at(), |record| record.created_at)
+    }
+
+    /// When its status or its metadata last changed.
+    pub fn updated_at(&self) -> Timestamp {
+        let since = self.summary.as_ref().map(|summary| Timestamp(summary.since));
+        since.max(self.record.as_ref().map(|it| it.updated_at)).unwrap_or_else(Timestamp::now)
+    }
+}
+
 pub struct Catalog {
     checkpointer: Arc<dyn Checkpointer>,
     threads: Namespace,
@@ -52,16 +76,6 @@ pub struct Catalog {
 /// Run ids rise with time, and a listing should give the newest first.
 fn run_key(id: Uuid) -> String {
     format!("{:032x}", !id.as_u128())
-}
-
-/// Text that sorts before `id`, with next to no id in between.
-fn just_before(id: &str) -> Option<String> {
-    let mut before = id.to_owned();
-    if let Some(lower) = ('\0'..before.pop()?).next_back() {
-        before.push(lower);
-        before.extend(std::iter::repeat_n(char::MAX, (MAX_ID_BYTES - before.len()) / 4));
-    }
-    Some(before).filter(|before| !before.is_empty())
 }
 
 impl Catalog {
@@ -75,31 +89,15 @@ impl Catalog {
     }
 
     pub fn listings(&self, filter: Filter) -> BoxStream<'_, Reply<Listing>> {
-        let first = Query { filter, after: None, limit: PAGE };
-        let pages = stream::try_unfold(Some(first), move |query| async move {
-            let Some(query) = query else { return Reply::Ok(None) };
-            let page = self.list(&query).await?;
-            let after = page.get(PAGE - 1).map(|last| last.id.clone());
-            let next = after.is_some().then_some(Query { after, ..query });
-            Ok(Some((stream::iter(page).map(Ok), next)))
-        });
-        pages.try_flatten().boxed()
+        scan(&*self.checkpointer, filter).err_into().boxed()
     }
 
-    /// A checkpointer gives summaries only in lists.
+    fn log(&self, id: &str) -> Log {
+        Log { checkpointer: self.checkpointer.clone(), thread: id.into() }
+    }
+
     pub async fn summary(&self, id: &str) -> Reply<Option<Summary>> {
-        if !(1..=MAX_ID_BYTES).contains(&id.len()) {
-            return Err(Refusal::invalid(format_args!(
-                "a thread id has 1 to {MAX_ID_BYTES} bytes"
-            )));
-        }
-        let mut query = Query { filter: Filter::All, after: just_before(id), limit: 1 };
-        loop {
-            match self.list(&query).await?.pop() {
-                Some(listing) if *listing.id < *id => query.after = Some(listing.id),
-                listing => return Ok(listing.filter(|it| it.id == id).map(|it| it.summary)),
-            }
-        }
+        Ok(self.log(id).summary().await?)
     }
 
     pub async fn record(&self, id: &str) -> Reply<Option<ThreadRecord>> {
@@ -189,7 +187,7 @@ impl Catalog {
 
     /// Deletes a thread's log, runs and record, under its claim so that no run begins meanwhile.
     pub async fn delete(&self, id: &str) -> Reply<()> {
-        let log = Log { checkpointer: self.checkpointer.clone(), thread: id.into() };
+        let log = self.log(id);
         let claim = log.claim().await.map_err(|error| log.blame(error))?;
         let deleted = async {
             with_retries(|| claim.delete()).await?;

@@ -2,45 +2,14 @@
 
 use super::{
     Hub,
-    catalog::ThreadRecord,
+    catalog::{Found, ThreadRecord},
     hosted::{Edit, Hosted},
     refusal::{Refusal, Reply},
-    wire::{
-        Timestamp,
-        run::{RunRecord, RunStatus},
-    },
+    wire::run::{RunRecord, RunStatus},
 };
-use crate::{ErrorKind, checkpoint::Summary};
+use crate::ErrorKind;
 use std::sync::Arc;
 use uuid::Uuid;
-
-/// A thread. One that has taken no step has no summary, and one that a program made without the
-/// server has no record.
-pub struct Found {
-    pub id: String,
-    pub record: Option<ThreadRecord>,
-    pub summary: Option<Summary>,
-}
-
-impl Found {
-    pub fn new(id: &str) -> Self {
-        Self { id: id.to_owned(), record: None, summary: None }
-    }
-
-    pub fn missing(id: &str) -> Refusal {
-        Refusal::not_found(format_args!("thread {id:?}"))
-    }
-
-    pub fn created_at(&self) -> Timestamp {
-        self.record.as_ref().map_or_else(|| self.updated_at(), |record| record.created_at)
-    }
-
-    /// When its status or its metadata last changed.
-    pub fn updated_at(&self) -> Timestamp {
-        let since = self.summary.as_ref().map(|summary| Timestamp(summary.since));
-        since.max(self.record.as_ref().map(|it| it.updated_at)).unwrap_or_else(Timestamp::now)
-    }
-}
 
 pub type Named<'a> = (&'a str, &'a Arc<dyn Hosted>);
 
@@ -51,28 +20,50 @@ impl Hub {
         })
     }
 
-    /// The graph that last ran a thread, or is to run it first.
-    pub fn graph_of(&self, found: &Found) -> Reply<Named<'_>> {
+    /// The graphs that may have last run a thread, or may run it first. There are several if it has
+    /// no record, and its graph's type is served under several names.
+    pub fn graphs_of(&self, found: &Found) -> Vec<Named<'_>> {
+        let all = || self.graphs.iter().map(|(name, graph)| (&**name, graph));
         let bound = found.record.as_ref().and_then(|record| record.graph.as_deref());
-        let bound = bound.and_then(|name| self.graphs.get_key_value(name));
-        let graph = match &found.summary {
-            // One type may be served under two names, and a deploy may have renamed it.
-            Some(summary) => {
-                let mut candidates = bound.into_iter().chain(&self.graphs);
-                candidates.find(|(_, graph)| graph.topology().name == summary.graph).or(bound)
-            }
-            None => bound.or(self.graphs.first().filter(|_| self.graphs.len() == 1)),
+        let bound = all().find(|(name, _)| Some(*name) == bound);
+        let Some(summary) = &found.summary else {
+            return bound.or(all().next().filter(|_| self.graphs.len() == 1)).into_iter().collect();
         };
-        graph.map(|(name, graph)| (&**name, graph)).ok_or_else(|| {
-            let message = match &found.summary {
-                Some(summary) => format!("its graph, `{}`, is not served here", summary.graph),
-                None => "it has no graph yet; run one, or make it with a `graph_id`".to_owned(),
-            };
-            Refusal::conflict(
-                ErrorKind::Incompatible,
-                format_args!("thread {:?}: {message}", found.id),
-            )
-        })
+        let wrote_it = |(_, graph): &Named<'_>| graph.topology().answers_to(&summary.graph);
+        match bound {
+            // A deploy may have renamed the type.
+            Some(bound) if wrote_it(&bound) || !all().any(|it| wrote_it(&it)) => vec![bound],
+            _ => all().filter(wrote_it).collect(),
+        }
+    }
+
+    /// The only such graph. A guess could run the thread with another agent's tools.
+    pub fn graph_of(&self, found: &Found) -> Reply<Named<'_>> {
+        let message = match (&self.graphs_of(found)[..], &found.summary) {
+            ([only], _) => return Ok(*only),
+            ([], Some(summary)) => format!("its graph, `{}`, is not served here", summary.graph),
+            ([], None) => "it has no graph yet; run one, or make it with a `graph_id`".to_owned(),
+            (several, _) => {
+                let names: Vec<_> = several.iter().map(|(name, _)| name).collect();
+                format!("its graph may be any of {names:?}; run the right one on it")
+            }
+        };
+        let message = format_args!("thread {:?}: {message}", found.id);
+        Err(Refusal::conflict(ErrorKind::Incompatible, message))
+    }
+
+    /// The checkpointer may also hold another program's threads.
+    pub fn is_ours(&self, found: &Found) -> bool {
+        found.record.is_some() || !self.graphs_of(found).is_empty()
+    }
+
+    /// Finds a thread that clients may change.
+    pub async fn find_ours(&self, thread: &str) -> Reply<Found> {
+        let found = self.find(thread).await?;
+        if !self.is_ours(&found) {
+            self.graph_of(&found)?;
+        }
+        Ok(found)
     }
 
     pub async fn find(&self, thread: &str) -> Reply<Found> {

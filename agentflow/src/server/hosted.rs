@@ -3,7 +3,7 @@
 use super::{
     json::{self, Raw},
     refusal::{Refusal, Reply},
-    wire::run::Settings,
+    wire::{incoming, request::position, run::Settings},
 };
 use crate::{
     App, Change, Error, Event, Origin, Pause, Payload, Phase, Segment, Snapshot, State, StreamMode,
@@ -27,6 +27,8 @@ pub enum Begin {
     Input(Raw),
     Resume,
     Answers(Vec<(String, Value)>),
+    /// Only finds out whether the answers have the right types.
+    Trial(Vec<(String, Value)>),
     Wake,
 }
 
@@ -89,6 +91,11 @@ pub trait Hosted: Send + Sync {
 }
 
 impl dyn Hosted {
+    /// A client's update as this graph takes it. The client knows it as `what`.
+    pub fn accept(&self, what: &str, update: Raw) -> Reply<Raw> {
+        incoming::update(update, |update| self.check_update(what, update))
+    }
+
     /// The thread at `step`, or as it is now.
     pub async fn snapshot(&self, thread: &str, step: Option<u64>) -> Reply<Snapshot<Raw>> {
         let newest = self.history(thread, step.unwrap_or(u64::MAX)).try_next().await?;
@@ -97,13 +104,6 @@ impl dyn Hosted {
             None => Refusal::not_found(format_args!("step in the thread {thread:?}")),
         })
     }
-}
-
-pub fn position(topology: &Topology, node: &str) -> Reply<usize> {
-    topology.position(node).ok_or_else(|| {
-        let names: Vec<_> = topology.nodes.iter().map(|node| node.name).collect();
-        Refusal::invalid(format_args!("unknown node `{node}`; there are {}", names.join(", ")))
-    })
 }
 
 fn node<G: DurableGraph>(name: &str) -> Reply<G::Node> {
@@ -167,6 +167,7 @@ impl<G: DurableGraph<State: Clone + State<Update: Clone>>> Hosted for App<G> {
                 Begin::Input(input) => thread.run(update::<G>("`input`", &input)?),
                 Begin::Resume => thread.resume(),
                 Begin::Answers(answers) => thread.answer_all(answers),
+                Begin::Trial(answers) => thread.try_answers(answers),
                 Begin::Wake => thread.wake(),
             };
             if let Some(steps) = settings.step_limit {
@@ -215,7 +216,7 @@ impl<G: DurableGraph<State: Clone + State<Update: Clone>>> Hosted for App<G> {
     }
 
     fn timeline(&self, thread: &str, from: u64) -> BoxStream<'static, Result<Change, Error>> {
-        self.thread(thread).timeline(from).boxed()
+        self.thread(thread).timeline_from(from).boxed()
     }
 
     fn due(&self) -> BoxFuture<'_, Result<Vec<String>, Error>> {

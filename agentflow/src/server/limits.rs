@@ -15,6 +15,8 @@ pub struct Limits {
     pub page_items: usize,
     /// The most bytes of states or store items in a page: 32 MiB. A larger page is a 422.
     pub page_bytes: usize,
+    /// The most open connections: 16,384. One more is closed at once.
+    pub connections: usize,
     /// The most runs at once: 4,096. One more is a 429.
     pub runs: usize,
     /// How many bytes of its latest events a run keeps for its readers: 4 MiB. A reader that is
@@ -40,6 +42,7 @@ impl Default for Limits {
             body_bytes: 2 << 20,
             page_items: 1000,
             page_bytes: 32 << 20,
+            connections: 16_384,
             runs: 4096,
             stream_bytes: 4 << 20,
             ended_bytes: 32 << 20,

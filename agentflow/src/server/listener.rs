@@ -83,7 +83,7 @@ impl Listener {
     /// Serves until `stop` finishes, then [shuts down](super::Service::shutdown).
     pub async fn serve_until(self, stop: impl Future) {
         let Self { server, socket, .. } = self;
-        let patience = server.limits.request_time;
+        let (patience, most) = (server.limits.request_time, server.limits.connections);
         let service = server.start();
         let router = service.router().merge(super::inspector::front_door());
         let closing = CancellationToken::new();
@@ -95,9 +95,12 @@ impl Listener {
         });
         loop {
             tokio::select! {
+                // Connections that have ended are counted out before another is judged.
+                biased;
                 () = &mut lifetime => break,
                 Some(_) = connections.join_next() => {}
                 accepted = socket.accept() => match accepted {
+                    Ok(_) if connections.len() >= most => {}
                     Ok((stream, peer)) => {
                         let router = router.clone();
                         connections.spawn(converse(stream, peer, router, patience, closing.clone()));

@@ -1,11 +1,10 @@
 //! The server's own metrics. No label holds anything that a client chose.
 
-use super::{Hub, refusal::Reply, wire::run::RunStatus};
-use crate::checkpoint::{Filter, Status};
+use super::wire::run::RunStatus;
+use crate::checkpoint::Status;
 use axum::{extract::Request, middleware::Next, response::Response};
-use futures_util::TryStreamExt;
 use metrics::{Gauge, counter, describe_counter, describe_gauge, gauge};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tokio::sync::Mutex;
 
 const RUNS: &str = "agentflow_server_runs_total";
@@ -14,13 +13,10 @@ const THREADS: &str = "agentflow_server_threads";
 const NEW_THREADS: &str = "agentflow_server_threads_created_total";
 const REQUESTS: &str = "agentflow_server_requests_total";
 
-/// How long a count of the threads is good for. It takes a scan.
-const COUNT_EVERY: Duration = Duration::from_secs(10);
-
 #[derive(Default)]
 pub struct Meters {
     pub render: Option<Box<dyn Fn() -> String + Send + Sync>>,
-    counted_at: Mutex<Option<Instant>>,
+    pub counted_at: Mutex<Option<Instant>>,
 }
 
 pub fn describe() {
@@ -61,17 +57,6 @@ pub async fn count_request(request: Request, next: Next) -> Response {
     response
 }
 
-pub async fn count_threads(hub: &Hub) -> Reply<()> {
-    use Status::*;
-    let mut counted_at = hub.meters.counted_at.lock().await;
-    if counted_at.is_some_and(|at| at.elapsed() < COUNT_EVERY) {
-        return Ok(());
-    }
-    for status in [Running, Paused, Stopped, Failed, Done] {
-        let listings = hub.catalog.listings(Filter::Status(status));
-        let count = listings.try_fold(0_u32, async |count, _| Ok(count + 1)).await?;
-        gauge!(THREADS, "status" => format!("{status:?}").to_lowercase()).set(count);
-    }
-    *counted_at = Some(Instant::now());
-    Ok(())
+pub fn threads_counted(status: Status, count: u32) {
+    gauge!(THREADS, "status" => status.name()).set(count);
 }

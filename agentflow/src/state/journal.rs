@@ -1,6 +1,6 @@
 //! What reducers report as they fold, so that a thread can store the change alone.
 
-use super::{Indexes, fold::Problem};
+use super::{Indexes, failure::Problem};
 
 /// A change to part of a stored value. The numbers are part of the stored format.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use std::{borrow::Cow, sync::Arc};
 /// `upsert(key = id: Type)`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Key<'a> {
     /// Zero or more.
     Natural(u64),

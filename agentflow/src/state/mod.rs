@@ -1,6 +1,8 @@
 //! States, their updates, and the reducers that fold one into the other.
 
 #[allow(missing_docs, reason = "only the macros reach what has none")]
+pub(crate) mod failure;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod fold;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 mod index;
@@ -16,7 +18,7 @@ pub(crate) mod upsert;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod writes;
 
-pub use fold::FoldError;
+pub use failure::FoldError;
 pub(crate) use index::Indexes;
 pub use key::{AsKey, Key};
 pub use reducers::Sum;

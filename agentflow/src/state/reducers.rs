@@ -2,7 +2,7 @@
 
 use super::{
     Indexes,
-    fold::Problem,
+    failure::Problem,
     journal::{Op, Records},
 };
 use std::{

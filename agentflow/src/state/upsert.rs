@@ -4,7 +4,7 @@
 
 use super::{
     AsKey, Key,
-    fold::Problem,
+    failure::Problem,
     index::Positions,
     journal::{Journal, Op, Records},
     reducers::Reduced,

@@ -6,7 +6,7 @@
 use super::State;
 use std::marker::PhantomData;
 
-/// The fields that an update may write: [`All`], or [`Only`] some.
+/// The fields that an update may write: [`All`], or [`Only`] some. Nothing else may implement this.
 pub trait WriteSet: Send + Sync + 'static {
     /// A field's leaf. It is named here so that rustc need not walk to it in generic code, where it
     /// would do so for every field in every setter.
@@ -62,7 +62,7 @@ impl<F: Field, Rest: List> List for (F, Rest) {
     const FIELDS: Fields = Fields::With(F::INDEX, &Rest::FIELDS);
 }
 
-/// An update of the state `S`, narrowed or not.
+/// An update of the state `S`, narrowed or not. Only `#[derive(State)]` implements this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an update of the state `{S}`",
     note = "a node returns `Result<{S}Update>` or `Result<Update![{S}: field, ..]>`"

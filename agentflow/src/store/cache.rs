@@ -1,10 +1,10 @@
 //! Caching work by its input.
 
-use super::{Namespace, namespace::random, path};
+use super::{Namespace, path};
 use crate::{
     Error, ErrorKind, NodeError, Payload,
     codec::{CodecError, fingerprint},
-    log::lock,
+    plumbing::lock,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
@@ -60,7 +60,7 @@ impl Namespace {
         {
             return Ok(result);
         }
-        let salt = random();
+        let salt = crate::plumbing::random() as u64;
         let cached = Cached { salt, proof: digest(input, salt)?, result: work.await? };
         // A result that cannot be read back would miss every time, and nobody would know.
         Payload::checked(&cached).map_err(|cause| unstorable("result", cause))?;

@@ -1,7 +1,7 @@
 //! Listing what is in and under a namespace.
 
 use super::{Item, MAX_PAGE_ITEMS, Namespace, backend::Time, path};
-use crate::{Error, ErrorKind, log::with_retries};
+use crate::{Error, ErrorKind, checkpoint::with_retries};
 use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
@@ -14,6 +14,7 @@ const BATCH: usize = 100;
 
 /// Some items, in the order of their namespaces and then of their keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Page {
     /// The items.
     pub items: Vec<Item>,

@@ -1,5 +1,5 @@
 use super::backend::{Backend, Expect, Row, Time};
-use crate::{checkpoint::Pending, log::lock};
+use crate::{checkpoint::Pending, plumbing::lock};
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,

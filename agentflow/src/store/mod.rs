@@ -28,7 +28,7 @@ pub use item::Item;
 pub use listing::{Cursor, Page};
 pub use namespace::Namespace;
 
-use crate::{Error, log::with_retries};
+use crate::{Error, checkpoint::with_retries};
 use backend::{Backend, Time};
 use std::{
     fmt,

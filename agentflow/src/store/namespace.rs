@@ -5,13 +5,9 @@ use super::{
     backend::{Expect, Row, Time},
     path,
 };
-use crate::{Error, ErrorKind, Payload, log::with_retries};
+use crate::{Error, ErrorKind, Payload, checkpoint::with_retries};
 use serde::{Serialize, de::DeserializeOwned};
-use std::{
-    hash::{BuildHasher, RandomState},
-    ops::Range,
-    time::Duration,
-};
+use std::{ops::Range, time::Duration};
 
 /// One namespace of a [`Store`]. Its parts and keys may be any strings, within the limits.
 #[derive(Clone, Debug)]
@@ -121,7 +117,7 @@ impl Namespace {
         Ok(Row {
             path,
             value: value.as_bytes().into(),
-            version: random().cast_signed(),
+            version: crate::plumbing::random() as i64,
             created: now,
             updated: now,
             expires: self.lifetime.map(|lifetime| now.plus(lifetime)),
@@ -134,8 +130,4 @@ impl Namespace {
         }
         Ok(with_retries(|| self.store.backend().write(&row, expect)).await?)
     }
-}
-
-pub(super) fn random() -> u64 {
-    RandomState::new().hash_one(())
 }

@@ -1,7 +1,7 @@
 //! What a worker does with a thread. The log alone says what is left to do, so any of it may be
 //! tried again.
 
-use super::workflow::{Order, Report};
+use super::messages::{Order, Report};
 use crate::{
     App, Error, ErrorKind, OnThread, Outcome, Pause, PauseReason, Progress, Run,
     graph::DurableGraph,
@@ -96,7 +96,7 @@ fn at_rest<S>(outcome: Outcome<S>) -> Report {
 }
 
 pub struct Runners {
-    pub graphs: BTreeMap<&'static str, Box<dyn Runner>>,
+    pub graphs: BTreeMap<&'static str, Arc<dyn Runner>>,
     pub stopping: Stopping,
 }
 

@@ -2,8 +2,8 @@ use super::{
     Fleet, FleetRun,
     activity::BUSY_POLL,
     link::{Link, Woken},
+    messages::Nudge,
     run::undroppable,
-    workflow::Nudge,
 };
 use crate::{
     App, Error, ErrorKind, OnThread, Outcome, Progress, Run, Snapshot, Thread, Threads,
@@ -54,7 +54,9 @@ impl<G: DurableGraph> FleetApp<G> {
             let threads = self.app.each_thread(Filter::Status(status)).try_filter(|listing| {
                 let Listing { summary, .. } = listing;
                 let waits = summary.wake_at.is_some() || summary.awaits_signal;
-                ready(summary.graph == G::TOPOLOGY.name && (waits || status == Status::Running))
+                ready(
+                    G::TOPOLOGY.answers_to(&summary.graph) && (waits || status == Status::Running),
+                )
             });
             let woken = threads.map_ok(|it| async move { self.link(&it.id).wake().await });
             let count = |count, _| ready(Ok(count + 1));

@@ -2,7 +2,8 @@
 
 use super::{
     Fleet, failed,
-    workflow::{Nudge, Order, ThreadWorkflow},
+    messages::{Nudge, Order},
+    workflow::ThreadWorkflow,
 };
 use crate::{Error, ErrorKind, log::Id};
 use std::time::Duration;

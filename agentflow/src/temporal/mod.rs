@@ -24,6 +24,7 @@
 mod activity;
 mod client;
 mod link;
+mod messages;
 mod run;
 mod worker;
 mod workflow;

@@ -1,5 +1,5 @@
 use super::{FleetThread, link::Woken};
-use crate::{AskedAgain, Error, ErrorKind, OnThread, Outcome, Run, graph::DurableGraph};
+use crate::{Error, OnThread, Outcome, Question, Run, graph::DurableGraph};
 use futures_util::future::BoxFuture;
 
 /// A run on a fleet that has not begun. Await it for its [`Outcome`], or [`submit`](Self::submit) it.
@@ -52,16 +52,9 @@ impl<G: DurableGraph> IntoFuture for FleetRun<G> {
             let (woken, mut since) = self.begin().await?;
             let outcome = thread.follow(Some(woken), &mut since).await?;
             let Outcome::Paused(pause) = &outcome else { return Ok(outcome) };
-            for question in pause.questions.iter().filter(|it| answered.contains(&it.id)) {
-                if let Some(AskedAgain::WrongType(why)) = &question.asked_again {
-                    let (key, expects) = (&question.key, &question.expects);
-                    let message = format!(
-                        "the question {key:?} takes a `{expects}`, and is still open: {why}"
-                    );
-                    return Err(Error::new(ErrorKind::WrongType, message).on_thread(thread.id()));
-                }
-            }
-            Ok(outcome)
+            let refused = pause.questions.iter().filter(|it| answered.contains(&it.id));
+            let refusal = refused.filter_map(Question::refusal).next();
+            refusal.map_or(Ok(outcome), |error| Err(error.on_thread(thread.id())))
         })
     }
 }

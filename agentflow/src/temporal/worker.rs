@@ -8,6 +8,7 @@ use crate::{App, Error, ErrorKind, OnThread, Run, graph::DurableGraph};
 use std::{
     collections::BTreeMap,
     fmt,
+    sync::Arc,
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
@@ -30,7 +31,7 @@ const CANNOT_START: &str = "the worker cannot start";
 #[must_use = "a worker does nothing until `run_until`"]
 pub struct Worker {
     fleet: Fleet,
-    graphs: Vec<(&'static str, Box<dyn Runner>)>,
+    graphs: Vec<(&'static str, Arc<dyn Runner>)>,
     slots: usize,
 }
 
@@ -51,7 +52,9 @@ impl Worker {
         app: App<G>,
         settings: impl Fn(Run<G, OnThread<G>>) -> Run<G, OnThread<G>> + Send + Sync + 'static,
     ) -> Self {
-        self.graphs.push((G::TOPOLOGY.name, Box::new(Registered { app, settings })));
+        let runner: Arc<dyn Runner> = Arc::new(Registered { app, settings });
+        let names = G::TOPOLOGY.aliases.iter().chain([&G::TOPOLOGY.name]);
+        self.graphs.extend(names.map(|&name| (name, runner.clone())));
         self
     }
 

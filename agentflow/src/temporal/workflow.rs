@@ -3,8 +3,10 @@
 //! Open workflows are replayed by newer code, so a change to the commands that this one issues, or
 //! to the types that it stores, needs `ctx.patched`.
 
-use super::activity::Runners;
-use serde::{Deserialize, Serialize};
+use super::{
+    activity::Runners,
+    messages::{Nudge, Order, Report},
+};
 use std::{
     pin::pin,
     time::{Duration, SystemTime, UNIX_EPOCH},
@@ -26,39 +28,6 @@ const HOLD: Duration = Duration::from_secs(30);
 
 /// Temporal wants a bound on each activity and timer.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-
-/// All that Temporal learns of a thread.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
-    pub graph: String,
-    pub thread: String,
-    pub takeover: Duration,
-    /// Until when to sleep first.
-    pub wake_at: Option<SystemTime>,
-}
-
-/// What a client tells the workflow. Only the latest counts.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Nudge {
-    /// The log has changed, so look at it.
-    Wake,
-    /// Take the thread from its worker.
-    Hold,
-}
-
-/// How a worker left the thread.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Report {
-    /// It has steps to take.
-    HandedOver,
-    /// It needs no worker before this time.
-    Sleeping(SystemTime),
-    /// It needs no worker until a client says so.
-    Idle,
-    Failed,
-}
 
 #[workflow]
 #[derive(Default)]

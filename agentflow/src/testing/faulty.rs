@@ -2,9 +2,10 @@ use crate::checkpoint::{
     Checkpointer, Claim, Entry, Listing, Message, Pending, Query, StorageError, StorageErrorKind,
     Summary,
 };
+use crate::plumbing::lock;
 use std::{
     ops::{Range, RangeInclusive},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 use tokio::sync::watch;
 
@@ -22,6 +23,8 @@ pub enum Method {
     Post,
     /// [`Checkpointer::inbox`].
     Inbox,
+    /// [`Checkpointer::summary`].
+    Summary,
     /// [`Checkpointer::list`].
     List,
     /// [`Claim::append`].
@@ -113,7 +116,7 @@ struct SharedScript(Arc<Mutex<Script>>);
 
 impl SharedScript {
     fn lock(&self) -> MutexGuard<'_, Script> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Records a call, and gives the faults that strike it.
@@ -256,6 +259,10 @@ impl<C: Checkpointer> Checkpointer for Faulty<C> {
 
     fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>> {
         self.script.intercept(Call::new(Method::Inbox, thread), || self.inner.inbox(thread))
+    }
+
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        self.script.intercept(Call::new(Method::Summary, thread), || self.inner.summary(thread))
     }
 
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {

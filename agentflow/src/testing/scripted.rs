@@ -1,11 +1,12 @@
 //! A model that says what a test tells it to.
 
 use crate::agent::{Chunk, Chunks, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall};
+use crate::plumbing::lock;
 use futures_util::stream;
 use serde::Serialize;
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 /// A model that gives scripted replies in order, word by word, and keeps what it was asked.
@@ -75,7 +76,7 @@ impl ScriptedModel {
     }
 
     fn script(&self) -> MutexGuard<'_, Script> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -1,17 +1,14 @@
-use super::{Thread, frontier, load::Trail};
+use super::{Thread, load::Trail};
 use crate::{
-    checkpoint::{Checkpointer, Filter, Listing, Query, Status},
+    checkpoint::{Checkpointer, Filter, Listing, Query, Status, scan, with_retries},
     error::{Error, ErrorKind},
     graph::{DurableGraph, Graph},
-    log::{Log, Time, with_retries},
+    log::{Log, Time},
 };
-use futures_util::{Stream, TryStreamExt, future::BoxFuture, stream};
-use std::{fmt, sync::Arc, time::SystemTime};
+use futures_util::{Stream, TryStreamExt, future::BoxFuture};
+use std::{fmt, future::ready, sync::Arc, time::SystemTime};
 
-/// How many threads `due` and `verify` list at a time.
-const PAGE: usize = 1000;
-
-/// How many threads they open at once.
+/// How many threads `due` and `verify` open at once.
 pub(super) const AT_ONCE: usize = 16;
 
 /// A graph with a place to keep its threads. Made by the graph's `checkpointer`, and cheap to clone.
@@ -49,16 +46,7 @@ impl<G: Graph> App<G> {
         &self,
         filter: Filter,
     ) -> impl Stream<Item = Result<Listing, Error>> + Send {
-        let first = Query { filter, after: None, limit: PAGE };
-        let pages = stream::try_unfold(Some(first), move |query| async move {
-            let Some(query) = query else { return Ok::<_, Error>(None) };
-            let page =
-                Threads { checkpointer: self.checkpointer.clone(), query: query.clone() }.await?;
-            let next =
-                page.get(PAGE - 1).map(|last| Query { after: Some(last.id.clone()), ..query });
-            Ok(Some((stream::iter(page.into_iter().map(Ok)), next)))
-        });
-        pages.try_flatten()
+        scan(&*self.checkpointer, filter).err_into()
     }
 }
 
@@ -66,38 +54,27 @@ impl<G: DurableGraph> App<G> {
     /// The ids of the threads to resume at `now`: those with a timer or a deadline that is past,
     /// and those whose signal has come.
     ///
-    /// A thread that a graph of another name paused is listed only if this graph can open it.
+    /// Threads that another graph paused are left out, unless that is an `#[alias]` of this one.
     pub async fn due(&self, now: SystemTime) -> Result<Vec<String>, Error> {
         let now = Time::from(now);
         let candidates = self.each_thread(Filter::Due(now.in_millis()));
-        let checked = candidates.map_ok(|listing| async move {
+        let ours = candidates.try_filter(|it| ready(G::TOPOLOGY.answers_to(&it.summary.graph)));
+        let checked = ours.map_ok(|listing| async move {
             match self.is_due(&listing, now).await {
                 Err(error) if error.kind() == ErrorKind::Storage => Err(error),
-                // A thread of ours that does not open is due, so that resuming it tells someone.
-                due => Ok(due
-                    .unwrap_or(listing.summary.graph == G::TOPOLOGY.name)
-                    .then_some(listing.id)),
+                // A thread that does not open is due, so that resuming it tells someone.
+                due => Ok(due.unwrap_or(true).then_some(listing.id)),
             }
         });
-        checked
-            .try_buffered(AT_ONCE)
-            .try_filter_map(|id| std::future::ready(Ok(id)))
-            .try_collect()
-            .await
+        checked.try_buffered(AT_ONCE).try_filter_map(|id| ready(Ok(id))).try_collect().await
     }
 
     async fn is_due(&self, Listing { id, summary }: &Listing, now: Time) -> Result<bool, Error> {
-        let is_ours = summary.graph == G::TOPOLOGY.name;
-        if is_ours && summary.wake_at.is_some_and(|wake_at| wake_at < now.in_millis()) {
+        if summary.wake_at.is_some_and(|wake_at| wake_at < now.in_millis()) {
             return Ok(true);
         }
         let log = self.log(id);
         let Some(trail) = Trail::latest(&log).await? else { return Ok(false) };
-        if !is_ours {
-            let restored = trail.restore()?;
-            restored.state::<G::State>()?;
-            frontier::read::<G>(restored.head.next)?;
-        }
         let mut notes = trail.notes()?;
         notes.fill_inbox(log.signals().await?);
         Ok(notes.any_news(now))

@@ -7,10 +7,10 @@ use super::{
     session::{Session, existing},
 };
 use crate::{
-    checkpoint::Status,
+    checkpoint::{Status, with_retries},
     error::{Error, ErrorKind},
     graph::DurableGraph,
-    log::{Base, Cause, Checkpoint, Header, Id, Log, Note, Record, with_retries},
+    log::{Base, Cause, Checkpoint, Header, Id, Log, Note, Record},
     run::{Board, Update},
 };
 use std::sync::Arc;
@@ -48,13 +48,14 @@ impl<G: DurableGraph> Thread<G> {
         Session::edit(&self.log, G::TOPOLOGY.name, edit).await
     }
 
-    /// Drops what was to run next and the open questions, and keeps the state.
+    /// Drops what was to run next and the open questions, and keeps the state. If the thread is
+    /// done, or does not exist, this does nothing.
     pub async fn abandon(&self) -> Result<(), Error> {
-        let edit = |session: Arc<Session>, trail| async move {
-            let Header { step, status, .. } = existing(trail)?.last().header;
-            if status == Status::Done {
+        let edit = |session: Arc<Session>, trail: Option<Trail>| async move {
+            let last = trail.map(|trail| trail.last().header);
+            let Some(Header { step, .. }) = last.filter(|it| it.status != Status::Done) else {
                 return Ok(());
-            }
+            };
             session.ledger.clear().await?;
             let abandon = Checkpoint::bare(Cause::Abandon, step + 1);
             session.writer.queue_checkpoint(step + 1, abandon, &[], Status::Done.into());

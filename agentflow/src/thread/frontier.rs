@@ -46,11 +46,7 @@ fn stored_tasks(mut bytes: &[u8]) -> Result<Vec<Stored<'_>>, Error> {
 }
 
 fn node_named<G: Graph>(name: &str) -> Option<G::Node> {
-    let nodes = G::TOPOLOGY.nodes;
-    let index = nodes.iter().position(|node| node.name == name);
-    index
-        .or_else(|| nodes.iter().position(|node| node.aliases.contains(&name)))
-        .map(|it| G::Node::ALL[it])
+    G::TOPOLOGY.position(name).map(|index| G::Node::ALL[index])
 }
 
 /// A stored name as today's code has it. One that the code does not know stays as it is.

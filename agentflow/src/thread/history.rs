@@ -45,9 +45,13 @@ impl<G: DurableGraph> Thread<G> {
         snapshots.map_err(move |error| log.blame(error)).boxed()
     }
 
-    /// What each step did, from `step` back (`u64::MAX` for the newest). It loads no state, so it
-    /// is quick however large that is.
-    pub fn timeline(
+    /// What each step did, newest first. It loads no state, so it is quick however large that is.
+    pub fn timeline(&self) -> impl Stream<Item = Result<Change, Error>> + Send + Unpin + use<G> {
+        self.timeline_from(u64::MAX)
+    }
+
+    /// The [`timeline`](Self::timeline) from `step` back.
+    pub fn timeline_from(
         &self,
         step: u64,
     ) -> impl Stream<Item = Result<Change, Error>> + Send + Unpin + use<G> {

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     checkpoint::Status,
     codec::{CodecError, Payload},
-    context::{NodeName, Scope, unstorable},
+    context::{NodeName, Question, Scope, unstorable},
     error::{Error, ErrorKind},
     graph::{DurableGraph, Graph, Node},
     log::{Blob, Cause, Failure, Id, Log, Note, Notes, Time, Wait, WaitsOn},
@@ -25,13 +25,15 @@ pub struct OnThread<G: Graph> {
     pub(super) request: Option<u64>,
 }
 
-type Answers = Vec<(String, Result<Payload, CodecError>)>;
+pub(super) type Answers = Vec<(String, Result<Payload, CodecError>)>;
 
 pub(super) enum Action<G: Graph> {
     Run(Update<G>),
     Resume,
     Wake,
     Answer(Answers),
+    #[cfg(feature = "server")]
+    TryAnswers(Answers),
 }
 
 impl<G: DurableGraph> Launch<G> for OnThread<G> {
@@ -109,6 +111,8 @@ impl<G: DurableGraph> OnThread<G> {
             Action::Resume => resume(keeper, existing(trail)?, Vec::new()).await,
             Action::Wake => wake(keeper, existing(trail)?).await,
             Action::Answer(answers) => resume(keeper, existing(trail)?, answers).await,
+            #[cfg(feature = "server")]
+            Action::TryAnswers(answers) => try_answers(keeper, existing(trail)?, answers).await,
         }
     }
 }
@@ -161,6 +165,24 @@ async fn resume<G: DurableGraph>(
     }
     let notes = &mut *ledger.notes();
     notes.wake_all = !notes.any_news(Time::now());
+    Ok(board)
+}
+
+#[cfg(feature = "server")]
+async fn try_answers<G: DurableGraph>(
+    keeper: &mut Recorder<G>,
+    trail: Trail,
+    answers: Answers,
+) -> Result<Board<G>, Error> {
+    let answers = accept(&keeper.ledger.notes(), answers)?;
+    let ids: Vec<Id> = answers.iter().map(|(id, _)| *id).collect();
+    for (id, answer) in answers {
+        let notes = &mut *keeper.ledger.notes();
+        notes.refused.remove(&id);
+        notes.on_trial.insert(id, answer);
+    }
+    let board = resume(keeper, trail, Vec::new()).await?;
+    keeper.answered = ids;
     Ok(board)
 }
 
@@ -235,14 +257,10 @@ fn answers_fit<G: DurableGraph>(keeper: &Recorder<G>) -> Result<(), Error> {
     else {
         return Ok(());
     };
-    let question = notes.open_waits().find(|wait| wait.id == *id).and_then(|wait| match &wait.on {
-        WaitsOn::Answer(asked) => {
-            Some(format!("the question {:?} takes a `{}`", wait.key, asked.expects))
-        }
-        _ => None,
-    });
-    let question = question.unwrap_or_else(|| format!("the question {id} takes another type"));
-    Err(Error::new(ErrorKind::WrongType, format!("{question}, and is still open: {why}")))
+    let question = notes.open_waits().find(|wait| wait.id == *id).and_then(Question::of);
+    Err(question.and_then(|question| question.refusal()).unwrap_or_else(|| {
+        Error::new(ErrorKind::WrongType, format!("the question {id} takes another type: {why}"))
+    }))
 }
 
 async fn pause<G: DurableGraph>(

@@ -29,7 +29,7 @@ use crate::{
     log::{Blob, Log, Signal, Time, request_number},
     run::{Run, Update},
 };
-use launch::Action;
+use launch::{Action, Answers};
 use load::Trail;
 use serde::Serialize;
 use std::fmt;
@@ -86,9 +86,17 @@ impl<G: DurableGraph> Thread<G> {
         &self,
         answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>,
     ) -> Run<G, OnThread<G>> {
-        let answers =
-            answers.into_iter().map(|(id, it)| (id.as_ref().to_owned(), Payload::new(&it)));
-        self.launch(Action::Answer(answers.collect()))
+        self.launch(Action::Answer(encoded(answers)))
+    }
+
+    /// Runs the nodes up to their questions, and fails as `answer_all` would if an answer has the
+    /// wrong type. Either way the questions stay open.
+    #[cfg(feature = "server")]
+    pub(crate) fn try_answers(
+        &self,
+        answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>,
+    ) -> Run<G, OnThread<G>> {
+        self.launch(Action::TryAnswers(encoded(answers)))
     }
 
     /// Records a signal for `cx.wait_for(key)`, at any time, even before the first run or during
@@ -147,6 +155,10 @@ impl<G: DurableGraph> Thread<G> {
         };
         Run::new(self.graph.clone(), launch)
     }
+}
+
+fn encoded(answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>) -> Answers {
+    answers.into_iter().map(|(id, it)| (id.as_ref().to_owned(), Payload::new(&it))).collect()
 }
 
 impl<G: DurableGraph> Run<G, OnThread<G>> {

@@ -7,7 +7,7 @@ use super::{
     load::{Restored, Trail},
 };
 use crate::{
-    checkpoint::Filter,
+    checkpoint::{Filter, Status, Summary},
     error::{Error, ErrorKind},
     graph::{DurableGraph, durable::SubgraphVisitor},
     log::{Child, Id, Log},
@@ -23,18 +23,21 @@ pub struct Unopenable {
     pub thread: String,
     /// The name of the graph that last ran it, for when graphs share a checkpointer.
     pub graph: String,
-    /// What resuming it would fail with.
+    /// What is wrong.
     pub error: Error,
 }
 
 impl<G: DurableGraph> App<G> {
     /// Opens every thread of the checkpointer with this code, and lists those that hold a field,
-    /// node, item or version that it does not know, in a declared `#[subgraph]` too. It writes
-    /// nothing and runs no node, so it is safe against a live database, before a deploy.
+    /// node, item or version that it does not know, in a declared `#[subgraph]` too, or that a graph
+    /// of another name left unfinished. It writes nothing and
+    /// runs no node, so it is safe against a live database, before a deploy.
     pub async fn verify(&self) -> Result<Vec<Unopenable>, Error> {
         let checked = self.each_thread(Filter::All).map_ok(|listing| async move {
             let log = self.log(&listing.id);
-            match check_thread::<G>(&log).await.map_err(|error| log.blame(error)) {
+            let checked =
+                check_thread::<G>(&log).await.and_then(|()| check_name::<G>(&listing.summary));
+            match checked.map_err(|error| log.blame(error)) {
                 Ok(()) => Ok(None),
                 Err(error) if error.kind() == ErrorKind::Storage => Err(error),
                 Err(error) => {
@@ -48,6 +51,19 @@ impl<G: DurableGraph> App<G> {
             .try_collect()
             .await
     }
+}
+
+/// What wakes threads goes by the name of their graph, and would pass this one over for ever.
+fn check_name<G: DurableGraph>(Summary { graph, status, .. }: &Summary) -> Result<(), Error> {
+    if *status == Status::Done || G::TOPOLOGY.answers_to(graph) {
+        return Ok(());
+    }
+    let message = format!(
+        "the graph `{graph}` has not finished it; if that is now `{}`, put `#[alias({graph})]` \
+         before its name",
+        G::TOPOLOGY.name
+    );
+    Err(Error::new(ErrorKind::Incompatible, message))
 }
 
 /// The subgraphs in flight, by the task that runs them.
@@ -93,7 +109,7 @@ struct Candidates<'a> {
 
 impl SubgraphVisitor for Candidates<'_> {
     fn visit<G: DurableGraph>(&mut self) {
-        let is_named = G::TOPOLOGY.name == self.child.graph;
+        let is_named = G::TOPOLOGY.answers_to(&self.child.graph);
         if is_named || matches!(self.verdict, None | Some((false, Err(_)))) {
             self.verdict = Some((is_named, check::<G>(&self.restored, self.children)));
         }

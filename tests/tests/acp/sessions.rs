@@ -12,7 +12,7 @@ async fn it_emits_the_events_of_a_model_and_its_tools() {
     let (cx, folder) = (Ctx::test(()), tempfile::tempdir().unwrap());
     let agent = agent(Permissions::allow([Action::Edit]));
     let report = agent.run_in(&cx, Assignment::new(folder.path(), "work")).await.unwrap();
-    assert_eq!((&*report.text, report.usage), ("Done.", Usage { input: 80, output: 20 }));
+    assert_eq!((&*report.text, report.usage), ("Done.", Usage::new(80, 20)));
 
     let place = |id| {
         let is_it = |it: &Message| matches!(it, Message::Assistant(reply) if reply.id == id);

@@ -11,7 +11,7 @@ use serde_json::json;
 
 #[tokio::test]
 async fn a_replys_events_carry_its_id() {
-    let (call, usage) = (ToolCall::new("look", "{}"), Usage { input: 3, output: 2 });
+    let (call, usage) = (ToolCall::new("look", "{}"), Usage::new(3, 2));
     let scripted = Reply::new("one two").with_call(call.clone()).with_usage(usage);
     let model: Box<dyn Model> = Box::new(ScriptedModel::new().then(scripted));
     let cx = Ctx::test(());

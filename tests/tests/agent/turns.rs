@@ -8,7 +8,7 @@ fn go() -> Conversation {
 
 #[tokio::test]
 async fn a_round_trip_streams_its_events_and_counts_its_usage() {
-    let usage = Usage { input: 5, output: 1 };
+    let usage = Usage::new(5, 1);
     let model = ScriptedModel::new()
         .then(calling([call("echo", "tide")]).with_usage(usage))
         .then(Reply::new("It said tide.").with_usage(usage));

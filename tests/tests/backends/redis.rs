@@ -5,6 +5,7 @@ use crate::{
 };
 use agentflow::checkpoint::{Redis, StorageErrorKind};
 use agentflow_tests::servers::Server;
+use std::time::UNIX_EPOCH;
 
 #[tokio::test]
 async fn conforms() {
@@ -75,4 +76,15 @@ async fn tls_needs_a_trusted_certificate() {
     let mut runner = Runner::ready(command.env("SSL_CERT_FILE", server.file("server.crt"))).await;
     runner.proceed().await;
     assert_eq!(runner.rest().await.pop().unwrap(), "done");
+}
+
+#[tokio::test]
+async fn a_claim_lasts_ten_seconds_by_default() {
+    let server = Server::redis();
+    let storage = Redis::connect(&server.place().0).await.unwrap();
+    let millis = || UNIX_EPOCH.elapsed().unwrap().as_millis();
+    let before = millis();
+    let _claim = fill(&storage, "t", 1, 8).await;
+    let expires: u128 = server.command("HGET agentflow:claim:t expires").trim().parse().unwrap();
+    assert!((before..=millis()).contains(&(expires - 10_000)));
 }

@@ -129,3 +129,18 @@ fn a_handle_and_its_claims_outlive_their_runtime() {
         .block_on(async { storage.claim("t").await?.append(record(1, 8), None).await })
         .unwrap();
 }
+
+#[tokio::test]
+async fn a_record_is_synced_though_the_claim_before_it_is_not() {
+    let (_folder, storage, other) = shared().await;
+    let spy = "CREATE TABLE seen (level);
+        CREATE TRIGGER on_claim AFTER INSERT ON agentflow_claims
+            BEGIN INSERT INTO seen SELECT synchronous FROM pragma_synchronous; END;
+        CREATE TRIGGER on_record AFTER INSERT ON agentflow_records
+            BEGIN INSERT INTO seen SELECT synchronous FROM pragma_synchronous; END";
+    other.execute_batch(spy).unwrap();
+    let _claims = [fill(&storage, "t", 2, 8).await, fill(&storage, "u", 1, 8).await];
+    let levels = "SELECT group_concat(level) FROM seen";
+    // 1 is NORMAL, and 2 is FULL.
+    assert_eq!(other.query_row(levels, [], |row| row.get::<_, String>(0)).unwrap(), "1,2,2,1,2");
+}

@@ -14,11 +14,11 @@ fn sources(path: &Path) -> String {
 
 #[test]
 fn each_module_imports_only_those_above_it() {
-    let table = PAGE.lines().skip_while(|line| !line.starts_with("| `codec`"));
+    let table = PAGE.lines().skip_while(|line| !line.starts_with("| `plumbing`"));
     let first_cells = table.map_while(|row| row.split('|').nth(1));
     let modules: Vec<&str> =
         first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
-    assert_eq!(modules.len(), 14);
+    assert_eq!(modules.len(), 15);
 
     let paths = Regex::new(r"use crate::[^;]*;|crate::\w+::").unwrap();
     for (level, module) in modules.iter().enumerate() {

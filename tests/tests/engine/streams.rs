@@ -138,3 +138,20 @@ async fn events_that_nobody_asked_for_are_never_built_and_need_no_clone() {
         Quiet::new().run(NotClone { value: Untouchable }).stream(StreamMode::TASKS).await.unwrap();
     assert_eq!(events.map(|event| event.is_ok()).collect::<Vec<_>>().await, [true; 3]);
 }
+
+async fn garble(_: &Trail, cx: &Ctx) -> Result<Adds> {
+    // Serde has no form for a time before 1970.
+    cx.emit(&(std::time::UNIX_EPOCH - Duration::from_secs(1))).await;
+    saw("garbled")
+}
+
+graph! { Garbling<Trail> { START -> garble -> END; } }
+
+#[tokio::test]
+async fn an_event_that_cannot_be_serialized_says_so_and_the_run_goes_on() {
+    let events = Garbling::new().run(Trail::default()).stream(StreamMode::CUSTOM).await.unwrap();
+    let events: Vec<_> = events.map(Result::unwrap).collect().await;
+    let [Event::Custom { value, .. }, Event::Done(state)] = &events[..] else { panic!() };
+    assert!(value.decode::<String>().unwrap().contains("cannot be serialized"));
+    assert_eq!(state.seen, ["garbled"]);
+}

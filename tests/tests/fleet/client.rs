@@ -166,3 +166,20 @@ async fn adopt_takes_over_threads_that_were_begun_without_a_fleet() {
     assert_eq!(ending(&cluster, "agentflow/Desk/left").await, "COMPLETED");
     assert_eq!(app.thread("left").snapshot().await.unwrap().unwrap().state.seen, ["worked"]);
 }
+
+graph! {
+    #[alias(Desk)]
+    Renamed<Job, Probe> { START -> listen -> END; }
+}
+
+#[tokio::test]
+async fn a_renamed_graph_serves_the_workflows_of_its_former_name() {
+    let cluster = cluster(NEVER).await;
+    let (probe, old) = desk(cluster.checkpointer.clone());
+    old.thread("t").run(Job::update().task("listen")).await.unwrap();
+    cluster.fleet.app(old).thread("t").signal("word", "heard").await.unwrap();
+
+    let new = Renamed::new(probe.clone()).checkpointer(cluster.checkpointer.clone());
+    let _worker = spawn(cluster.fleet.worker().register(new));
+    soon(probe.after("heard")).await;
+}

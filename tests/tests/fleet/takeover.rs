@@ -9,7 +9,7 @@ use agentflow_tests::fleet::{
 use futures_util::{TryStreamExt, future::try_join_all};
 
 async fn steps(thread: &Thread<Deployer>) -> Vec<(u64, Cause)> {
-    thread.timeline(u64::MAX).map_ok(|it| (it.step, it.cause)).try_collect().await.unwrap()
+    thread.timeline().map_ok(|it| (it.step, it.cause)).try_collect().await.unwrap()
 }
 
 /// Who upgraded each host, if each was upgraded once and in order.

@@ -70,8 +70,10 @@ async fn over_stdio() {
 #[tokio::test]
 async fn over_http_until_the_server_is_gone() {
     let (mut server, url) = http_server().await;
-    let mcp = Mcp::http(&url, &[("authorization", &format!("Bearer {TOKEN}"))]).await.unwrap();
-    let tools = use_in_the_loop(mcp).await;
+    let bearer = format!("Bearer {TOKEN}");
+    let headers = [("x-api-key", &TOKEN[..6]), ("authorization", &bearer), ("x-toolset", "issues")];
+    let tools = use_in_the_loop(Mcp::http(&url, &headers).await.unwrap()).await;
+    assert_eq!(call(&tools, "echo", json!({ "message": "issues" })).await.text, "Echo: issues");
     assert_eq!(call(&tools, "echo", json!({ "message": TOKEN })).await.text, "Echo: [hidden]");
     server.kill().await.unwrap();
     let result = call(&tools, "echo", json!({ "message": "anyone?" })).await;

@@ -46,9 +46,12 @@ impl Checkpointer for Slow<Memory> {
         self.0.inbox(thread)
     }
 
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        self.hold("look-up", self.0.summary(thread))
+    }
+
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {
-        let listing = self.0.list(query);
-        if query.limit == 1 { self.hold("look-up", listing) } else { listing }
+        self.0.list(query)
     }
 }
 

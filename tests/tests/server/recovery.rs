@@ -112,3 +112,17 @@ async fn a_type_that_is_served_under_two_names_is_woken_with_the_right_deps() {
     second.after("last").await;
     assert_eq!(site.probe.count("last"), 0);
 }
+
+#[tokio::test]
+async fn a_thread_that_either_of_two_names_may_have_run_waits_to_be_told_which() {
+    let (site, second) = (Site::new(), Probe::default());
+    site.thread("t").run(Job::update()).submit().await.unwrap();
+    let server = serve(site.server().graph("second", Jobs::new(second.clone()))).await;
+    server.send("GET", "/threads/t/state", "").await.refused(409, "may be any of").await;
+    // By the time that this is woken, the server has looked at the other too.
+    server.post("/threads/u/runs", on("nap")).await;
+    site.probe.after("last").await;
+    server.post("/threads/t/runs/wait", run(json!({"assistant_id": "second"}))).await;
+    assert_eq!((site.probe.count("first"), second.count("first")), (0, 1));
+    assert_eq!(server.get("/threads/t").await["metadata"]["graph_id"], "second");
+}

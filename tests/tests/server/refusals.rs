@@ -98,3 +98,24 @@ async fn a_head_just_past_the_limit_is_refused() {
         assert_eq!(padded.send("GET", "/ok", "").await.status, status);
     }
 }
+
+#[tokio::test]
+async fn a_connection_past_the_limit_is_closed_and_the_others_are_served() {
+    use tokio::{
+        io::{AsyncReadExt, AsyncWriteExt},
+        net::TcpStream,
+    };
+    let server = Site::new().server().limits(Limits { connections: 1, ..limits() });
+    let listener = server.bind(0).await.unwrap();
+    let address = listener.address();
+    tokio::spawn(listener.serve_until(std::future::pending::<()>()));
+    let mut first = TcpStream::connect(address).await.unwrap();
+    let mut second = TcpStream::connect(address).await.unwrap();
+    second.write_all(b"GET /ok HTTP/1.0\r\nhost: localhost\r\n\r\n").await.unwrap();
+    assert!(second.read_u8().await.is_err());
+
+    first.write_all(b"GET /ok HTTP/1.0\r\nhost: localhost\r\n\r\n").await.unwrap();
+    let mut response = String::new();
+    first.read_to_string(&mut response).await.unwrap();
+    assert!(response.contains("200 OK"), "{response}");
+}

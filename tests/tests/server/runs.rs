@@ -59,9 +59,12 @@ async fn questions_are_answered_by_id_and_a_wrong_answer_leaves_them_open() {
 }
 
 #[tokio::test]
-async fn a_command_updates_the_state_before_it_answers() {
+async fn a_command_updates_the_state_before_it_answers_unless_the_answer_is_refused() {
     let (_, server) = fresh().await;
     server.post("/threads/t/runs/wait", on("ask")).await;
+    let misfit = json!({"command": {"resume": "yes", "update": {"seen": ["edit"]}}});
+    let refused = server.send("POST", "/threads/t/runs/wait", &run(misfit).to_string()).await;
+    refused.refused(422, "takes a `bool`").await;
     let command = json!({"command": {"resume": true, "update": {"seen": ["edit"]}, "goto": []}});
     let done = server.post("/threads/t/runs/wait", run(command)).await;
     assert_eq!(done["seen"], json!(["edit", "a true"]));

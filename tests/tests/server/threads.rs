@@ -110,3 +110,14 @@ async fn metadata_that_could_not_be_read_back_is_refused() {
     server.send("POST", "/threads", body).await.refused(422, "no key in metadata").await;
     assert_eq!(server.post("/threads/search", json!({})).await, json!([]));
 }
+
+#[tokio::test]
+async fn metadata_does_not_make_another_programs_thread_ours() {
+    let site = Site::new();
+    let foreign = Inner::new(site.probe.clone()).checkpointer(site.checkpointer.clone());
+    foreign.thread("t").run(Job::update()).await.unwrap();
+    let server = serve(site.server()).await;
+    for (method, body) in [("PATCH", r#"{"metadata": {"mine": true}}"#), ("DELETE", "")] {
+        server.send(method, "/threads/t", body).await.refused(409, "is not served here").await;
+    }
+}

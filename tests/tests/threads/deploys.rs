@@ -35,6 +35,8 @@ release!(renamed {
     #[reducer(append)] pub added: Vec<u8>,
     #[serde(default = "seven")] pub lucky: u8,
 });
+release!(renamed_in_code { #[serde(rename = "notes")] #[reducer(append)] pub remarks: Vec<u8>, pub size: u8 });
+release!(shouting #[serde(rename_all = "UPPERCASE")] { pub notes: Vec<u8>, pub size: u8 });
 release!(retired #[state(retired(notes))] { pub size: u8 });
 release!(other_reducer { #[reducer(last)] pub notes: Vec<u8>, pub size: u64 });
 release!(retyped { #[reducer(append)] pub notes: Vec<u8>, pub size: String });
@@ -93,6 +95,68 @@ async fn what_the_code_does_not_know_is_an_error_that_verify_foresees() {
     strands(retyped::app(&memory), "the stored field `size` does not fit its type").await;
     strands(forgetful::app(&memory), "has no field `notes`").await;
     assert!(first::app(&memory).verify().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_field_is_stored_under_its_serde_name() {
+    let memory = stored().await;
+    let update = renamed_in_code::Shape::update().remarks([3]);
+    done(renamed_in_code::app(&memory).thread("t").run(update).await);
+    assert_eq!(now(&first::app(&memory).thread("t")).await.state.notes, [1, 2, 3]);
+
+    let memory = Memory::new();
+    done(shouting::app(&memory).thread("t").run(shouting::Shape::update()).await);
+    strands(first::app(&memory), "the stored field `NOTES`").await;
+}
+
+#[derive(State)]
+struct Preset {
+    notes: Vec<u8>,
+    size: u8,
+    added: u8,
+    #[state(per_run)]
+    budget: u8,
+}
+
+impl Default for Preset {
+    fn default() -> Self {
+        Self { notes: Vec::new(), size: 0, added: 5, budget: 6 }
+    }
+}
+
+async fn spend(state: &Preset, _: &Ctx) -> Result<PresetUpdate> {
+    Ok(Preset::update().budget(state.budget - 1))
+}
+
+graph! { Spending<Preset> { START -> spend -> END; } }
+
+#[tokio::test]
+async fn new_and_per_run_fields_take_the_states_own_default() {
+    let thread = Spending::new().checkpointer(stored().await).thread("t");
+    for _ in 0..2 {
+        let Preset { added, budget, size, .. } = done(thread.run(Preset::update()).await);
+        assert_eq!((added, budget, size), (5, 5, 9));
+    }
+}
+
+async fn name_it(_: &Job, _: &Ctx) -> Result<Update![Job: topic]> {
+    Ok(Job::update().topic("named"))
+}
+
+async fn look(_: &Job, _: &Ctx) -> Result<Sees> {
+    saw("looked")
+}
+
+graph! { Beside<Job> { START -> [a, b]; a = name_it -> END; b = look -> END; } }
+graph! { InTurn<Job> { START -> a; a = name_it -> b; b = name_it -> END; } }
+
+#[tokio::test]
+async fn a_stored_frontier_that_races_under_newer_code_fails_its_step() {
+    let memory = Memory::new();
+    let old = Beside::new().checkpointer(memory.clone()).thread("t");
+    paused(old.run(Job::update()).pause_before([BesideNode::A]).await);
+    let new = InTurn::new().checkpointer(memory).thread("t");
+    refused(new.resume().await, ErrorKind::Reducer, "`a` and `b` both overwrote `topic`");
 }
 
 #[tokio::test]
@@ -267,4 +331,27 @@ async fn a_handler_cannot_drop_a_child_that_a_deploy_stranded() {
     let new = Handling::new(Probe::default()).checkpointer(memory).thread("t");
     refused(new.resume().await, ErrorKind::Incompatible, "the node `review`");
     assert_eq!(done(old.answer(&pause.questions[0].id, true).await).seen, ["true", "sibling"]);
+}
+
+async fn listen(_: &Job, cx: &Ctx) -> Result<Sees> {
+    saw(cx.wait_for::<u8>("go").await?)
+}
+
+graph! { Original<Job> { START -> listen -> END; } }
+graph! { Lookalike<Job> { START -> listen -> END; } }
+graph! { #[alias(Original)] Successor<Job> { START -> listen -> END; } }
+
+#[tokio::test]
+async fn a_thread_is_due_only_to_its_own_graph_under_any_of_its_names() {
+    let (memory, now) = (Memory::new(), std::time::SystemTime::now());
+    let thread = Original::new().checkpointer(memory.clone()).thread("t");
+    paused(thread.run(Job::update()).await);
+    thread.signal("go", 1).await.unwrap();
+
+    let stranger = Lookalike::new().checkpointer(memory.clone());
+    assert!(stranger.due(now).await.unwrap().is_empty());
+    assert!(stranger.verify().await.unwrap()[0].error.to_string().contains("#[alias(Original)]"));
+    let heir = Successor::new().checkpointer(memory);
+    assert_eq!(heir.due(now).await.unwrap(), ["t"]);
+    assert!(heir.verify().await.unwrap().is_empty());
 }

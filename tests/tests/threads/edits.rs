@@ -2,7 +2,7 @@
 
 use crate::{
     questions::{Review, ReviewNode},
-    runs::Post,
+    runs::{Post, PostNode},
     *,
 };
 
@@ -19,8 +19,19 @@ async fn update_as_replaces_what_was_to_run_and_the_questions() {
 }
 
 #[tokio::test]
+async fn update_as_evaluates_the_rule_on_the_edited_state() {
+    let (_, thread) = thread_of(Post::new);
+    for next in [PostNode::Lap, PostNode::Publish] {
+        thread.update_as(PostNode::Lap, Job::update().laps(1)).await.unwrap();
+        assert_eq!(now(&thread).await.next, [next]);
+    }
+}
+
+#[tokio::test]
 async fn abandon_keeps_the_state_and_lets_new_input_in() {
     let (_, thread) = thread_of(Review::new);
+    thread.abandon().await.unwrap();
+    assert_eq!(thread.snapshot().await.unwrap(), None);
     let old = paused(thread.run(Job::update().topic("tides")).await).questions;
     thread.abandon().await.unwrap();
     let Snapshot { state, status, next, questions, .. } = now(&thread).await;

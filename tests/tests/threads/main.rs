@@ -1,6 +1,7 @@
 //! Threads: what is stored, and what comes back.
 
 mod atomicity;
+mod costs;
 mod damage;
 mod deploys;
 mod edits;

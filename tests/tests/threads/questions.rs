@@ -1,5 +1,6 @@
 use crate::*;
 use agentflow::{AskedAgain, Payload, Question};
+use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 plain_nodes!(quick, quicker, merge);
@@ -59,13 +60,13 @@ async fn finished_branches_wait_out_a_pause_and_the_join_runs_once_a_lap() {
 
 #[tokio::test]
 async fn new_input_is_refused_and_an_edit_keeps_what_was_to_run() {
-    let (_, thread) = thread_of(Review::new);
+    let (probe, thread) = thread_of(Review::new);
     let question = only(paused(thread.run(Job::update()).await));
     let before = now(&thread).await;
     refused(
         thread.run(Job::update().topic("new")).await,
         ErrorKind::Unfinished,
-        "`resume` or `answer`",
+        "`resume` or `answer`, or drop that run with `abandon`",
     );
     assert_eq!(now(&thread).await, before);
 
@@ -79,6 +80,7 @@ async fn new_input_is_refused_and_an_edit_keeps_what_was_to_run() {
         done(thread.answer(&question.id, true).await).seen,
         ["quicker", "true", "quick", "merge"]
     );
+    assert_eq!(probe.count("quick"), 2, "the edit discards its held update");
 }
 
 #[tokio::test]
@@ -248,7 +250,7 @@ async fn an_answer_outlives_a_failure_of_its_node() {
     assert_eq!((done(thread.resume().await).laps, probe.count("quick")), (2, 1));
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 enum Verdict {
     Approve,
     Reject,
@@ -270,4 +272,37 @@ async fn a_number_is_not_taken_for_the_variant_in_that_place() {
     let question = only(paused(thread.run(Job::update()).await));
     refused(thread.answer(&question.id, 0).await, ErrorKind::WrongType, "by its name");
     assert_eq!(done(thread.answer(&question.id, Verdict::Reject).await).seen, ["Reject"]);
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind")]
+enum Ruling {
+    Fine { cents: u8 },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Docket {
+    verdicts: Vec<Option<Verdict>>,
+    amount: u128,
+    sentence: Result<(), (i128, f32)>,
+}
+
+async fn ask_for<T: serde::de::DeserializeOwned>(answer: impl Serialize) -> Option<T> {
+    Ctx::test(()).with_answer("key", answer).interrupt("key", "?").await.ok()
+}
+
+#[tokio::test]
+async fn an_answer_is_checked_at_every_depth() {
+    let docket = |verdict: Value, amount: i64| json!({"verdicts": [null, verdict], "amount": amount, "sentence": {"Err": [-1, 2]}});
+    assert_eq!(ask_for::<Docket>(docket(json!(0), 5)).await, None);
+    assert_eq!(ask_for::<Docket>(docket(json!({"0": null}), 5)).await, None);
+    assert_eq!(ask_for::<Docket>(docket(json!("Reject"), -5)).await, None);
+    let mut expected =
+        Docket { verdicts: vec![None, Some(Verdict::Reject)], amount: 5, sentence: Err((-1, 2.0)) };
+    assert_eq!(ask_for(docket(json!("Reject"), 5)).await.as_ref(), Some(&expected));
+    (expected.amount, expected.sentence) = (u128::MAX, Ok(()));
+    assert_eq!(ask_for(&expected).await.as_ref(), Some(&expected));
+
+    assert_eq!(ask_for::<Ruling>(json!({"kind": 0, "cents": 1})).await, None);
+    assert_eq!(ask_for(json!({"kind": "Fine", "cents": 1})).await, Some(Ruling::Fine { cents: 1 }));
 }

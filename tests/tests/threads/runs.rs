@@ -1,10 +1,10 @@
 use crate::*;
 use agentflow::{
     Cause, PauseReason,
-    checkpoint::Sqlite,
-    testing::{Faulty, Method},
+    checkpoint::{Sqlite, StorageErrorKind},
+    testing::{Faulty, Method, When},
 };
-use futures_util::StreamExt;
+use futures_util::FutureExt;
 
 plain_nodes!(draft, publish);
 
@@ -56,7 +56,7 @@ async fn a_second_run_builds_on_the_first_after_a_reopen_with_per_run_fields_res
 async fn the_timeline_says_who_wrote_what() {
     let (_, thread) = thread_of(Post::new);
     done(thread.run(Job::update().topic("tides")).await);
-    let changes: Vec<_> = thread.timeline(2).try_collect().await.unwrap();
+    let changes: Vec<_> = thread.timeline_from(2).try_collect().await.unwrap();
     let line = |it: &agentflow::Change| {
         (it.step, it.cause, format!("{:?} {:?}", it.work[0].node, it.work[0].fields))
     };
@@ -118,14 +118,28 @@ async fn a_second_runner_is_refused_before_any_node_runs() {
 
 #[tokio::test]
 async fn an_update_is_streamed_only_once_it_is_stored() {
-    let (_, thread) = thread_of(Post::new);
+    let storage = Faulty::new(Memory::new());
+    let thread = Post::new(Probe::default()).checkpointer(storage.clone()).thread("t");
+    let first_step = storage.hold(Method::Append, 2, When::Before);
+    storage.fail(Method::Append, 3, When::Before, StorageErrorKind::Other);
     let mut events = thread.run(Job::update()).stream(StreamMode::UPDATES).await.unwrap();
-    let mut updates = 0;
-    while let Some(Ok(Event::Update { origin, .. })) = events.next().await {
-        assert!(now(&thread).await.step >= origin.step);
-        updates += 1;
-    }
-    assert_eq!(updates, 4);
+    first_step.reached().await;
+    assert!(events.next().now_or_never().is_none());
+    first_step.open();
+    let event = events.next().await.unwrap().unwrap();
+    assert!(matches!(event, Event::Update { origin, .. } if origin.node == "draft"));
+    refused(events.next().await.unwrap(), ErrorKind::Storage, "step 2");
+}
+
+#[tokio::test]
+async fn upkeep_can_run_in_a_task_of_its_own() {
+    let app = Post::new(Probe::default()).checkpointer(Memory::new());
+    done(app.thread("t").run(Job::update()).await);
+    let upkeep = tokio::spawn(async move {
+        app.thread("t").prune(1).await.unwrap();
+        (app.verify().await.unwrap().len(), history(&app.thread("t")).await.len())
+    });
+    assert_eq!(upkeep.await.unwrap(), (0, 1));
 }
 
 #[tokio::test]
@@ -149,39 +163,6 @@ async fn threads_are_listed_by_status_a_page_at_a_time() {
         ErrorKind::InvalidInput,
         "has 513",
     );
-}
-
-async fn chat(_: &Job, _: &Ctx) -> Result<JobUpdate> {
-    Ok(Job::update().laps(1).seen(["x".repeat(1024)]))
-}
-
-async fn count(_: &Job, _: &Ctx) -> Result<JobUpdate> {
-    Ok(Job::update().laps(1))
-}
-
-graph! {
-    Long<Job> {
-        START -> if state.topic == "chat" { chat } else { count };
-        chat -> if state.laps < 1000 { chat } else { END };
-        count -> if state.laps < 1000 { count } else { END };
-    }
-}
-
-#[tokio::test]
-async fn bytes_follow_the_change_and_opening_follows_the_state() {
-    let storage = Faulty::new(Memory::new());
-    let app = Long::new().checkpointer(storage.clone());
-    done(app.thread("chat").run(Job::update().topic("chat")).await);
-    let appends: Vec<_> = storage.take_calls().into_iter().filter_map(|call| call.entry).collect();
-    assert_eq!(appends.len(), 1001);
-    assert!(appends.iter().all(|entry| entry.bytes.len() < 1024 + 128));
-
-    done(app.thread("count").run(Job::update()).await);
-    storage.take_calls();
-    assert_eq!(app.thread("count").history().take(1).count().await, 1);
-    let read: u64 =
-        storage.calls().into_iter().filter_map(|call| call.range).map(|it| it.end - it.start).sum();
-    assert!(read < 100 && storage.count(Method::Claim) == 0, "{read}");
 }
 
 #[tokio::test]

@@ -115,3 +115,38 @@ async fn a_step_past_the_size_limit_is_refused_and_the_thread_goes_on() {
     );
     assert_eq!(done(thread.run(Odd::update()).await).path, ["b"]);
 }
+
+async fn take(_: &Odd, _: &Lopsided, _: &Ctx) -> Result<Update![Odd: path]> {
+    Ok(Odd::update())
+}
+
+async fn record(_: &Odd, cx: &Ctx) -> Result<OddUpdate> {
+    cx.once("effect", async { Ok(Lopsided(String::new())) }).await?;
+    Ok(Odd::update())
+}
+
+graph! {
+    Elsewhere<Odd> {
+        START -> match &*state.text {
+            "item" => take(Lopsided(String::new())),
+            "effect" => record,
+            _ => write,
+        };
+        take(Lopsided) -> END;
+        record -> END;
+        #[memo]
+        write -> END;
+    }
+}
+
+#[tokio::test]
+async fn nor_is_an_item_an_effect_or_a_memo_stored_that_could_not_be_read_back() {
+    for (what, words) in [
+        ("item", "an item for `take` cannot be stored"),
+        ("effect", "the result of \"effect\" cannot be stored"),
+        ("lopsided", "its update cannot be stored"),
+    ] {
+        let thread = Elsewhere::new().checkpointer(Memory::new()).thread("t");
+        refused(thread.run(Odd::update().text(what)).await, ErrorKind::Unstorable, words);
+    }
+}

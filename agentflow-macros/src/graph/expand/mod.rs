@@ -12,7 +12,7 @@ mod topology;
 
 use super::{
     analyze::Analysis,
-    ast::{Graph, Node, name_of},
+    ast::{Graph, GraphAttributes, Node, name_of},
     check::variant_name,
 };
 use crate::support::{generated_at, library, proven, respan};
@@ -40,7 +40,7 @@ struct Context<'a> {
 pub fn expand(graph: &Graph, analysis: Option<&Analysis>) -> TokenStream {
     let cx = Context::new(graph);
     let Context { library, node_enum, task_enum, state, deps, shareable, .. } = &cx;
-    let Graph { name, lints, .. } = graph;
+    let Graph { name, attributes: GraphAttributes { lints, .. }, .. } = graph;
     let words = graph.nodes.len().div_ceil(64);
 
     let (aliases, handle, enums) = (aliases(&cx), handle(&cx), enums::expand(&cx));
@@ -98,7 +98,7 @@ impl<'a> Context<'a> {
             Ident::new(&variant, generated_at(node.ident.span()))
         });
         let [state, deps] = ["State", "Deps"].map(|it| format_ident!("__{name}{it}", span = span));
-        let support = quote!(#library::graph::expansion);
+        let support = quote!(#library::__private);
         Self {
             shareable: quote! {
                 #support::Unit<(#state, #deps)>: ::core::marker::Send + ::core::marker::Sync,
@@ -173,7 +173,8 @@ fn checked_alias(cx: &Context, alias: &Ident, kind: &TokenStream, check: &str) -
 /// The graph's own type. Its methods are inherent, so that nothing need be imported.
 fn handle(cx: &Context) -> TokenStream {
     let Context { graph, library, support, node_enum, task_enum, state, deps, .. } = cx;
-    let (Graph { docs, visibility, name, .. }, shareable) = (graph, &cx.shareable);
+    let (Graph { attributes: GraphAttributes { docs, .. }, visibility, name, .. }, shareable) =
+        (graph, &cx.shareable);
     let span = Span::mixed_site();
     let drawing = topology::documentation(cx);
     // The check looks into the deps, which may hold this very graph.

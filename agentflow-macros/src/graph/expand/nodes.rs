@@ -167,8 +167,8 @@ fn policy(cx: &Context) -> TokenStream {
     });
     quote_spanned! {span=>
         #[inline]
-        fn policy(node: #node_enum, state: &#state, deps: &#deps) -> #library::graph::Policy {
-            let mut policy = <#library::graph::Policy as ::core::default::Default>::default();
+        fn policy(node: #node_enum, state: &#state, deps: &#deps) -> #library::__private::Policy {
+            let mut policy = <#library::__private::Policy as ::core::default::Default>::default();
             match node {
                 #(#arms)*
                 _ => {}

@@ -14,7 +14,7 @@ pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
     let Context { graph, library, support, node_enum, state, deps, shareable, .. } = cx;
     let (name, span) = (&graph.name, Span::mixed_site());
     let parameters = quote_spanned! {span=>
-        state: &#state, deps: &#deps, next: &mut #library::graph::Frontier<#name>
+        state: &#state, deps: &#deps, next: &mut #library::__private::Frontier<#name>
     };
 
     let start = graph.starts.first().map(|start| (&start.keyword, &start.target));

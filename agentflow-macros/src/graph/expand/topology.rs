@@ -20,9 +20,11 @@ pub fn expand(cx: &Context, analysis: Option<&Analysis>) -> TokenStream {
         });
         node_info(cx, index, feeders)
     });
+    let aliases = &cx.graph.attributes.aliases;
     quote! {
         #library::graph::Topology {
             name: #name,
+            aliases: &[#(#aliases),*],
             module: ::core::module_path!(),
             start: #start,
             nodes: &[#(#nodes),*],
@@ -88,7 +90,8 @@ pub fn documentation(cx: &Context) -> String {
         Some(_) => format!("{} (join)", node.name()),
         None => node.name(),
     });
-    let summary = if graph.docs.is_empty() { " A graph of nodes and rules.\n" } else { "" };
+    let summary =
+        if graph.attributes.docs.is_empty() { " A graph of nodes and rules.\n" } else { "" };
     let mut text = format!("{summary}\n # Edges\n\n ```text\n");
     for (from, target) in starts.chain(nodes).zip(graph.targets()) {
         for link in target.links() {

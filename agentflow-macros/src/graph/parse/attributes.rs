@@ -1,7 +1,7 @@
 //! The attributes of a node, and those of the graph.
 
 use crate::{
-    graph::ast::{Attributes, name_of},
+    graph::ast::{Attributes, GraphAttributes, name_of},
     support::{Errors, nearest, quoted_list},
 };
 use proc_macro2::Span;
@@ -34,9 +34,8 @@ fn name(attribute: &Attribute) -> String {
     attribute.path().to_token_stream().to_string().replace(' ', "")
 }
 
-/// Splits a graph's attributes into its docs and its lint levels.
-pub fn of_graph(all: Vec<Attribute>, errors: &mut Errors) -> (Vec<Attribute>, Vec<Attribute>) {
-    let (mut docs, mut lints) = (Vec::new(), Vec::new());
+pub fn of_graph(all: Vec<Attribute>, errors: &mut Errors) -> GraphAttributes {
+    let GraphAttributes { mut docs, mut lints, mut aliases } = GraphAttributes::default();
     for attribute in all {
         let name = name(&attribute);
         let allows_a_mistake = list::<Ident>(&attribute, Ident::parse)
@@ -50,14 +49,23 @@ pub fn of_graph(all: Vec<Attribute>, errors: &mut Errors) -> (Vec<Attribute>, Ve
                 lints.push(attribute);
                 continue;
             }
+            "alias" => {
+                let help =
+                    "`#[alias]` takes the graph's former names\nhelp: write `#[alias(OldName)]`";
+                match list(&attribute, alias) {
+                    Ok(names) => aliases.extend(names.into_iter().map(|(name, _)| name)),
+                    Err(_) => errors.at(attribute, help),
+                }
+                continue;
+            }
             "cfg" => "put it before `graph!`",
             _ if KNOWN.iter().any(|(known, _)| *known == name) => "put it before a node's rule",
-            _ => "a graph takes doc comments and lint levels",
+            _ => "a graph takes doc comments, lint levels and `#[alias]`",
         };
         errors
             .at(attribute, format!("this attribute does not apply to a whole graph\nhelp: {help}"));
     }
-    (docs, lints)
+    GraphAttributes { docs, lints, aliases }
 }
 
 pub fn of_node(all: Vec<Attribute>, errors: &mut Errors) -> Attributes {

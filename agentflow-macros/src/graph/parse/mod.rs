@@ -27,7 +27,7 @@ pub fn parse(tokens: TokenStream, errors: &mut Errors) -> Option<Graph> {
 }
 
 fn graph(input: ParseStream, errors: &mut Errors) -> Result<Graph> {
-    let (docs, lints) = attributes::of_graph(input.call(Attribute::parse_outer)?, errors);
+    let attributes = attributes::of_graph(input.call(Attribute::parse_outer)?, errors);
     let visibility = input.parse()?;
     if let Some(keyword) = input.parse::<Option<Token![struct]>>()? {
         errors.at(keyword, format!("a graph is declared without `struct`\n{FORM}"));
@@ -38,8 +38,7 @@ fn graph(input: ParseStream, errors: &mut Errors) -> Result<Graph> {
     let has_types = types.is_ok();
     let (state, deps) = types.unwrap_or_else(|error| (error_type(error), None));
     let mut graph = Graph {
-        docs,
-        lints,
+        attributes,
         visibility,
         name,
         state,

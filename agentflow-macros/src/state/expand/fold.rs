@@ -136,7 +136,7 @@ pub fn journal_bounds(cx: &Context) -> TokenStream {
             if cx.parameters.is_empty() {
                 // If it is no map, this repeats the fold's error word for word, so rustc drops it.
                 map = quote_spanned! {span=>
-                    <#support::graph::expansion::Proven<{ <#support::graph::expansion::Same<#map> as #private::Map>::IS_MAP }> as #support::graph::expansion::Then<#map>>::Type
+                    <#support::__private::Proven<{ <#support::__private::Same<#map> as #private::Map>::IS_MAP }> as #support::__private::Then<#map>>::Type
                 };
             }
             let key = quote_spanned!(span=> <#map as #private::Map>::Key);

@@ -170,7 +170,7 @@ impl<'a> Context<'a> {
         let checks = fields.chain(own_updates.map(|slot| &slot.ty)).map(|ty| {
             let span = generated_at(ty.span());
             let lib = respan(self.lib, span);
-            quote_spanned!(span=> #lib::graph::expansion::is_field::<#ty>();)
+            quote_spanned!(span=> #lib::__private::is_field::<#ty>();)
         });
         proven(&quote!(#(#checks)* true), quote!(()), Span::call_site())
     }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     agent::{Finish, Usage},
-    log::lock,
+    plumbing::lock,
 };
 use agent_client_protocol::{
     AcpAgent, AcpAgentConfig, Agent, Client, Error, ErrorCode, is_incoming_transport_closed,

@@ -1,16 +1,12 @@
 //! The protocol's errors as ours, without keys.
 
 use super::CodingAgent;
-use crate::agent::{ModelError, ModelErrorKind};
+use crate::agent::{
+    ModelError, ModelErrorKind,
+    secrets::{Secrets, names_a_secret},
+};
 use agent_client_protocol::{Error, ErrorCode};
 use serde_json::Value;
-use std::cmp::Reverse;
-
-/// How much is kept of each end of what a failing agent says, which can be its whole log.
-const KEPT_BYTES: usize = 1000;
-
-/// Hiding shorter values, such as `1`, would only garble the message.
-const SHORTEST_SECRET: usize = 8;
 
 /// How far an assignment has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,31 +46,17 @@ impl CodingAgent {
             Some(data) => format!("{}: {data}", error.message),
             None => error.message.clone(),
         };
-        self.error(kind, &format!("{what} ({})", ends_of(self.without_secrets(cause).trim())))
+        self.error(kind, &format!("{what} ({})", self.secrets().quote(&cause)))
     }
 
     pub(super) fn error(&self, kind: ModelErrorKind, what: &str) -> ModelError {
         ModelError::new(kind, format!("the agent `{}` {what}", self.program.display()))
     }
 
-    fn without_secrets(&self, text: String) -> String {
+    fn secrets(&self) -> Secrets {
         let inherited = std::env::vars_os().filter_map(|(name, value)| {
-            let name = name.to_string_lossy().to_uppercase();
-            let secret = ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|it| name.contains(it));
-            value.into_string().ok().filter(|_| secret)
+            value.into_string().ok().filter(|_| names_a_secret(&name.to_string_lossy()))
         });
-        let mut secrets: Vec<String> = inherited.chain(self.env.values().cloned()).collect();
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        // One may hold another.
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
-        secrets.iter().fold(text, |text, secret| text.replace(secret, "[hidden]"))
+        inherited.chain(self.env.values().cloned()).collect()
     }
-}
-
-fn ends_of(text: &str) -> String {
-    if text.len() <= 2 * KEPT_BYTES {
-        return text.to_owned();
-    }
-    let head = &text[..text.floor_char_boundary(KEPT_BYTES)];
-    format!("{head} [...] {}", &text[text.ceil_char_boundary(text.len() - KEPT_BYTES)..])
 }

@@ -53,7 +53,7 @@ impl Stopping {
 
 /// Whether a [`Convergence`] should go on. Of the reasons to stop, the first that holds is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum Trend {
     /// Another try may do better.
     Improving,
     /// The best try has the target score.
@@ -109,15 +109,15 @@ impl<T> Convergence<T> {
     }
 
     /// Whether to go on.
-    pub fn progress(&self, stopping: Stopping) -> Progress {
+    pub fn trend(&self, stopping: Stopping) -> Trend {
         if self.best().zip(stopping.target).is_some_and(|(best, target)| best.score >= target) {
-            Progress::Reached
+            Trend::Reached
         } else if self.tries_since_progress >= stopping.patience {
-            Progress::Converged
+            Trend::Converged
         } else if stopping.max_tries.is_some_and(|most| self.tries >= most) {
-            Progress::Exhausted
+            Trend::Exhausted
         } else {
-            Progress::Improving
+            Trend::Improving
         }
     }
 }

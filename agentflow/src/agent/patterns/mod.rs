@@ -8,5 +8,5 @@ mod convergence;
 mod gate;
 
 pub use budget::{Balance, TokenBudget};
-pub use convergence::{Candidate, Convergence, Progress, Stopping};
+pub use convergence::{Candidate, Convergence, Stopping, Trend};
 pub use gate::{QualityGate, Review, Verdict};

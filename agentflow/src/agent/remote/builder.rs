@@ -1,8 +1,5 @@
 use super::{Provider, RemoteModel};
-use crate::agent::{
-    ModelError, ModelErrorKind,
-    http::{self, Secrets},
-};
+use crate::agent::{ModelError, ModelErrorKind, http};
 use genai::chat::ChatOptions;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use std::{fmt, time::Duration};
@@ -22,11 +19,12 @@ pub struct RemoteModelBuilder {
     stall_timeout: Duration,
 }
 
-impl RemoteModelBuilder {
-    pub(super) fn new(provider: Provider, name: String) -> Self {
-        Self {
-            provider,
-            name,
+impl Provider {
+    /// Begins to set up the model of this name.
+    pub fn model(self, name: impl Into<String>) -> RemoteModelBuilder {
+        RemoteModelBuilder {
+            provider: self,
+            name: name.into(),
             base_url: None,
             key: None,
             options: ChatOptions::default(),
@@ -36,7 +34,9 @@ impl RemoteModelBuilder {
             stall_timeout: Duration::from_secs(300),
         }
     }
+}
 
+impl RemoteModelBuilder {
     /// Sets the server, in place of the provider's variable and default.
     pub fn base_url(self, url: impl Into<String>) -> Self {
         Self { base_url: Some(url.into()), ..self }
@@ -82,6 +82,7 @@ impl RemoteModelBuilder {
     }
 
     /// The same as [`build`](Self::build), with variables from another source.
+    #[doc(hidden)]
     pub fn build_with(
         self,
         variable: impl Fn(&str) -> Option<String>,
@@ -128,7 +129,7 @@ impl RemoteModelBuilder {
             .with_stream_read_timeout(stall_timeout)
             .with_capture_usage(true)
             .with_capture_reasoning_content(true);
-        let secrets = Secrets::of(&url, key.clone());
+        let secrets = http::named_parts(&url).map(|(_, value)| value).chain(key.clone()).collect();
         Ok(RemoteModel {
             provider,
             name,

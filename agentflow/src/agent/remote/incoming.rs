@@ -2,8 +2,9 @@
 
 use super::{
     Provider, RemoteModel,
-    outgoing::{SEARCH, Thoughts},
+    outgoing::SEARCH,
     overheard::Overheard,
+    thoughts::{Thought, Thoughts},
 };
 use crate::agent::{Chunk, Chunks, Finish, ModelError, ModelErrorKind, ToolCall, Usage};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -74,8 +75,7 @@ impl RemoteModel {
         for part in end.captured_content.into_iter().flatten() {
             match part {
                 ContentPart::ToolCall(call) => calls.push(call),
-                ContentPart::Text(_) => {}
-                thought => parts.push(thought),
+                other => parts.extend(Thought::of(other)),
             }
         }
         let mut chunks: Vec<_> = calls.into_iter().map(|it| Chunk::Call(self.call(it))).collect();
@@ -83,7 +83,7 @@ impl RemoteModel {
             return Err(self.empty(finish));
         }
         if parts.is_empty() && self.provider == Provider::OpenAi {
-            parts.extend(end.captured_reasoning_content.map(ContentPart::ReasoningContent));
+            parts.extend(end.captured_reasoning_content.map(Thought::Reasoning));
         }
         if !chunks.is_empty() && !parts.is_empty() {
             let thoughts = serde_json::to_string(&Thoughts { model: self.identity(), parts });

@@ -6,14 +6,12 @@ mod incoming;
 mod outgoing;
 mod overheard;
 mod provider;
+mod thoughts;
 
 pub use builder::RemoteModelBuilder;
 pub use provider::Provider;
 
-use super::{
-    Chunk, Chunks, Model, ModelError, Request,
-    http::{self, Secrets},
-};
+use super::{Chunk, Chunks, Model, ModelError, Request, http, secrets::Secrets};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::{StreamExt, TryFutureExt, stream};
 use genai::chat::ChatOptions;

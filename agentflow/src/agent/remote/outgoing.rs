@@ -1,6 +1,9 @@
 //! A request in genai's terms.
 
-use super::{Provider, RemoteModel};
+use super::{
+    Provider, RemoteModel,
+    thoughts::{Thought, Thoughts},
+};
 use crate::agent::{Message, Reply, Request, ToolResult, ToolSpec};
 use genai::{
     ModelIden, ServiceTarget,
@@ -11,18 +14,10 @@ use genai::{
     },
     resolver::{AuthData, Endpoint},
 };
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 /// For Anthropic, genai swaps a tool of the first name for the provider's own search.
 pub(super) const SEARCH: (&str, &str) = ("web_search", "web_search__tool");
-
-/// What [`Reply::thoughts`] holds, as JSON. Another model would refuse these parts.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Thoughts {
-    pub model: String,
-    pub parts: Vec<ContentPart>,
-}
 
 impl RemoteModel {
     pub(super) fn target(&self, request: &Request<'_>) -> ServiceTarget {
@@ -84,7 +79,8 @@ impl RemoteModel {
     fn reply(&self, reply: &Reply) -> Option<ChatMessage> {
         let thoughts = serde_json::from_str::<Thoughts>(&reply.thoughts).ok();
         let own = thoughts.filter(|thoughts| thoughts.model == self.identity());
-        let mut parts = own.map(|thoughts| thoughts.parts).unwrap_or_default();
+        let mut parts: Vec<_> =
+            own.into_iter().flat_map(|it| it.parts).map(Thought::into_part).collect();
         // Anthropic refuses blank text.
         if !reply.text.trim().is_empty() {
             parts.push(ContentPart::Text(reply.text.clone()));

@@ -1,6 +1,5 @@
 //! The wire formats, and each one's conventions for keys and URLs.
 
-use super::RemoteModelBuilder;
 use crate::agent::{ModelError, ModelErrorKind, http};
 use reqwest::Url;
 use std::str::FromStr;
@@ -20,11 +19,6 @@ pub enum Provider {
 }
 
 impl Provider {
-    /// Begins to set up the model of this name.
-    pub fn model(self, name: impl Into<String>) -> RemoteModelBuilder {
-        RemoteModelBuilder::new(self, name.into())
-    }
-
     pub(super) fn key_variable(self) -> &'static str {
         match self {
             Self::OpenAi => "OPENAI_API_KEY",

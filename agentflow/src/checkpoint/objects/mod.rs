@@ -82,7 +82,7 @@ macro_rules! checkpointer_by_threads {
     ($name:ty) => {
         const _: () = {
             use $crate::checkpoint::{
-                Checkpointer, Claim, Entry, Listing, Message, Pending, Query,
+                Checkpointer, Claim, Entry, Listing, Message, Pending, Query, Summary,
             };
 
             impl Checkpointer for $name {
@@ -108,6 +108,10 @@ macro_rules! checkpointer_by_threads {
 
                 fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>> {
                     Box::pin(self.threads.inbox(thread))
+                }
+
+                fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+                    Box::pin(self.threads.summary(thread))
                 }
 
                 fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {

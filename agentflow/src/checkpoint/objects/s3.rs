@@ -1,9 +1,13 @@
 //! A bucket of S3, or of a service like it.
 
 use super::{Medium, Version, checkpointer_by_threads, format::Holder, threads::Threads};
-use crate::checkpoint::{
-    StorageError, StorageErrorKind,
-    support::{blocking, cannot_open, causes, explain, failure, lease::Lease},
+use crate::{
+    checkpoint::{
+        StorageError,
+        retry::retry_for,
+        support::{blocking, cannot_open, explain, failure, lease::Lease},
+    },
+    plumbing::causes,
 };
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 use object_store::{
@@ -18,8 +22,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-/// How often `connect` tries while the service says "try again".
-const OPEN_TRIES: u32 = 5;
+/// How long `connect` keeps trying while the service says "try again".
+const OPEN_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What the longest thread id leaves of a key's 1,024 bytes.
 const MAX_PREFIX_BYTES: usize = 128;
@@ -110,17 +114,9 @@ impl S3Builder {
     /// Connects, and checks that the service honours conditional writes.
     pub async fn connect(self) -> Result<S3, StorageError> {
         let what = format!("the bucket {}", self.bucket);
-        let mut tries = 1;
-        loop {
-            match self.clone().open().await {
-                // Processes that start together put the same objects, which a service may refuse.
-                Err(error) if error.kind() == StorageErrorKind::Transient && tries < OPEN_TRIES => {
-                    tokio::time::sleep(Duration::from_millis(100) * tries).await;
-                    tries += 1;
-                }
-                opened => return opened.map_err(|error| cannot_open(what, error)),
-            }
-        }
+        // Processes that start together put the same objects, which a service may refuse.
+        let opened = retry_for(OPEN_PATIENCE, || self.clone().open()).await;
+        opened.map_err(|error| cannot_open(what, error))
     }
 
     async fn open(self) -> Result<S3, StorageError> {

@@ -4,15 +4,10 @@ use super::{
     CONCURRENCY, Medium, Version,
     format::{self, Bytes, HEADS, Head, INBOXES, Inbox, Posted},
     log::Parts,
-    writer::Writer,
 };
 use crate::checkpoint::{
-    Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError,
-    support::{
-        SCHEMA_VERSION, check_schema, failure,
-        lease::{self, Lease},
-        transient, unique_name,
-    },
+    Entry, Filter, Listing, Message, Query, StorageError, Summary,
+    support::{SCHEMA_VERSION, check_schema, failure, lease::Lease, transient, unique_name},
 };
 use futures_util::{StreamExt, TryStreamExt, future::ready};
 use object_store::path::Path;
@@ -106,10 +101,6 @@ impl<M: Medium> Threads<M> {
         Ok(inbox)
     }
 
-    pub(super) fn claim<'a>(&self, thread: &'a str) -> Pending<'a, Box<dyn Claim>> {
-        lease::claim(Writer::new(self.clone()), thread)
-    }
-
     pub(super) async fn last(&self, thread: &str) -> Result<Option<Entry>, StorageError> {
         let log = self.head(thread).await?.log;
         let newest = log.end.saturating_sub(1)..log.end;
@@ -155,6 +146,11 @@ impl<M: Medium> Threads<M> {
             .into_iter()
             .map(|posted| Message { id: posted.id, bytes: posted.bytes.0 })
             .collect())
+    }
+
+    pub(super) async fn summary(&self, thread: &str) -> Result<Option<Summary>, StorageError> {
+        let listing = self.head(thread).await?.summary.map(|it| it.into_listing(thread.into()));
+        Ok(listing.transpose()?.map(|it| it.summary))
     }
 
     pub(super) async fn list(&self, query: &Query) -> Result<Vec<Listing>, StorageError> {

@@ -6,17 +6,17 @@ use super::{
     log::Parts,
     threads::{MAX_RACES, Stored, Threads, contended},
 };
-use crate::checkpoint::{
-    StorageError, StorageErrorKind,
-    support::{
-        lease::{Change, Lease, Lessor, Tenancy},
-        lock,
+use crate::{
+    checkpoint::{
+        Claim, Pending, StorageError, StorageErrorKind,
+        support::lease::{self, Change, Lease, Lessor, Tenancy},
     },
+    plumbing::lock,
 };
 use object_store::path::Path;
 use std::sync::Mutex;
 
-pub(super) struct Writer<M> {
+struct Writer<M> {
     threads: Threads<M>,
     /// The head as this claim last wrote it, which spares a step the read.
     written: Mutex<Option<Stored<Head>>>,
@@ -31,11 +31,13 @@ struct Plan {
     unused: Vec<Path>,
 }
 
-impl<M: Medium> Writer<M> {
-    pub(super) fn new(threads: Threads<M>) -> Self {
-        Self { threads, written: Mutex::default() }
+impl<M: Medium> Threads<M> {
+    pub(super) fn claim<'a>(&self, thread: &'a str) -> Pending<'a, Box<dyn Claim>> {
+        lease::claim(Writer { threads: self.clone(), written: Mutex::default() }, thread)
     }
+}
 
+impl<M: Medium> Writer<M> {
     /// Replaces the head unless it has changed since it was read, and says whether it did.
     async fn save(&self, thread: &str, mut head: Stored<Head>) -> Result<bool, StorageError> {
         head.value.revision += 1;

@@ -1,9 +1,12 @@
 //! The pool of connections, the schema, and what errors mean.
 
 use super::tls;
-use crate::checkpoint::{
-    StorageError, StorageErrorKind,
-    support::{SCHEMA_VERSION, blocking, causes, check_schema, explain, failure, sql, transient},
+use crate::{
+    checkpoint::{
+        StorageError, StorageErrorKind,
+        support::{SCHEMA_VERSION, blocking, check_schema, explain, failure, sql, transient},
+    },
+    plumbing::causes,
 };
 use deadpool_postgres::{Manager, Object, Pool, PoolError, Runtime};
 use std::{io, time::Duration};

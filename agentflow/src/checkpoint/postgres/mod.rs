@@ -7,9 +7,9 @@ pub(crate) use database::{Database, Value, column};
 
 use super::{
     Checkpointer, Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError,
-    StorageErrorKind,
+    StorageErrorKind, Summary,
     support::{
-        columns::{Columns, millis, status_name},
+        columns::{Columns, millis},
         lease::{self, Change, Lease, Lessor, Tenancy},
         sql,
     },
@@ -133,13 +133,19 @@ impl Checkpointer for Postgres {
         })
     }
 
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        Box::pin(async move {
+            let rows =
+                self.database.query(sql::SUMMARY, &[(&thread.as_bytes(), Type::BYTEA)]).await?;
+            Ok(rows.first().map(listing).transpose()?.map(|it| it.summary))
+        })
+    }
+
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {
         Box::pin(async move {
             let (statement, condition): (_, Option<Value<'_>>) = match query.filter {
                 Filter::All => (sql::LIST_ALL, None),
-                Filter::Status(status) => {
-                    (sql::LIST_BY_STATUS, Some((&status_name(status), Type::TEXT)))
-                }
+                Filter::Status(status) => (sql::LIST_BY_STATUS, Some((&status.name(), Type::TEXT))),
                 Filter::Due(now) => (sql::LIST_DUE, Some((&millis(now), Type::INT8))),
             };
             let after = query.after.as_deref().unwrap_or_default().as_bytes();

@@ -50,8 +50,9 @@ pub(super) fn connector(
     if trust.is_some() && config.get_ssl_mode() == SslMode::Prefer {
         config.ssl_mode(SslMode::Require);
     }
-    let provider =
-        CryptoProvider::get_default().cloned().unwrap_or_else(|| rustls::crypto::aws_lc_rs::default_provider().into());
+    let provider = CryptoProvider::get_default()
+        .cloned()
+        .unwrap_or_else(|| rustls::crypto::aws_lc_rs::default_provider().into());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()

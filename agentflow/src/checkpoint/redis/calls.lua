@@ -58,14 +58,21 @@ function open.inbox()
     return found
 end
 
+local function summary_of(name)
+    local summary = redis.call('HMGET', key('thread', name),
+        'graph', 'status', 'since', 'wake_at', 'awaits_signal')
+    if summary[4] == '' then summary[4] = false end
+    return summary[2] and summary
+end
+
+function open.summary() return summary_of(id) end
+
 -- Looks at `count` ids after `id`. Gives the last of them if there may be more, and those to list.
 function open.list(index, count, due)
     local ids = redis.call('ZRANGEBYLEX', key('index', index), '(' .. id, '+', 'LIMIT', 0, count)
     local found = {}
     for _, each in ipairs(ids) do
-        local summary = redis.call('HMGET', key('thread', each),
-            'graph', 'status', 'since', 'wake_at', 'awaits_signal')
-        if summary[4] == '' then summary[4] = false end
+        local summary = summary_of(each)
         if not due or (summary[4] and tonumber(summary[4]) <= tonumber(due))
             or (summary[5] == '1' and redis.call('EXISTS', key('inbox', each)) == 1) then
             found[#found + 1] = { each, summary }

@@ -4,9 +4,9 @@ mod setup;
 
 use super::{
     Checkpointer, Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError,
-    StorageErrorKind,
+    StorageErrorKind, Summary,
     support::{
-        columns::{Columns, millis, status_name},
+        columns::{Columns, millis},
         lease::{self, Change, Lease, Lessor, Tenancy},
     },
 };
@@ -125,11 +125,18 @@ impl Checkpointer for Redis {
         })
     }
 
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        Box::pin(async move {
+            let found: Option<StoredSummary> = self.call("summary", thread, None::<u64>).await?;
+            Ok(found.map(|it| listing(thread.into(), it)).transpose()?.map(|it| it.summary))
+        })
+    }
+
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {
         Box::pin(async move {
             let (index, due) = match query.filter {
                 Filter::All => ("all", None),
-                Filter::Status(status) => (status_name(status), None),
+                Filter::Status(status) => (status.name(), None),
                 Filter::Due(now) => ("waiting", Some(millis(now))),
             };
             let mut page = Vec::new();
@@ -139,18 +146,18 @@ impl Checkpointer for Redis {
                 let stride = if due.is_some() { LIST_STRIDE } else { missing.min(LIST_STRIDE) };
                 let found: Vec<(Vec<u8>, StoredSummary)>;
                 (cursor, found) = self.call("list", &after, (index, stride, due)).await?;
-                for (id, (graph, status, since, wake_at, awaits_signal)) in
-                    found.into_iter().take(missing)
-                {
-                    page.push(
-                        Columns { graph, status, since, wake_at, awaits_signal }
-                            .into_listing(id)?,
-                    );
+                for (id, summary) in found.into_iter().take(missing) {
+                    page.push(listing(id, summary)?);
                 }
             }
             Ok(page)
         })
     }
+}
+
+fn listing(id: Vec<u8>, summary: StoredSummary) -> Result<Listing, StorageError> {
+    let (graph, status, since, wake_at, awaits_signal) = summary;
+    Columns { graph, status, since, wake_at, awaits_signal }.into_listing(id)
 }
 
 impl Lessor for Redis {

@@ -4,9 +4,12 @@ use super::{
     setup,
     writer::{Durability, Writer},
 };
-use crate::checkpoint::{
-    StorageError, StorageErrorKind,
-    support::{blocking, lock, presence::Presence, transient},
+use crate::{
+    checkpoint::{
+        StorageError, StorageErrorKind,
+        support::{blocking, presence::Presence, transient},
+    },
+    plumbing::lock,
 };
 use rusqlite::{Connection, ErrorCode};
 use std::{

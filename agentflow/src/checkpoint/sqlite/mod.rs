@@ -8,10 +8,10 @@ mod writer;
 pub(crate) use database::{Database, Failure};
 
 use super::{
-    Checkpointer, Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError,
+    Checkpointer, Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError, Summary,
     support::{
         blocking, cannot_open,
-        columns::{Columns, millis, status_name},
+        columns::{Columns, millis},
         sql,
     },
 };
@@ -94,6 +94,18 @@ impl Checkpointer for Sqlite {
         }))
     }
 
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        let id = thread.as_bytes().to_vec();
+        Box::pin(self.database.read(move |connection| {
+            let found =
+                connection.prepare_cached(sql::SUMMARY)?.query_row([id], listed).optional()?;
+            Ok(found
+                .map(|(id, columns)| columns.into_listing(id))
+                .transpose()?
+                .map(|it| it.summary))
+        }))
+    }
+
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {
         let after = query.after.clone().unwrap_or_default().into_bytes();
         let (filter, limit) = (query.filter, sql::integer(query.limit));
@@ -101,7 +113,7 @@ impl Checkpointer for Sqlite {
             let (statement, values) = match filter {
                 Filter::All => (sql::LIST_ALL, params![after, limit]),
                 Filter::Status(status) => {
-                    (sql::LIST_BY_STATUS, params![after, status_name(status), limit])
+                    (sql::LIST_BY_STATUS, params![after, status.name(), limit])
                 }
                 Filter::Due(now) => (sql::LIST_DUE, params![after, millis(now), limit]),
             };

@@ -1,9 +1,12 @@
 //! Creating the file and its tables.
 
 use super::Failure;
-use crate::checkpoint::{
-    StorageErrorKind,
-    support::{SCHEMA_VERSION, check_schema, failure, lock, presence::private_file, sql},
+use crate::{
+    checkpoint::{
+        StorageErrorKind,
+        support::{SCHEMA_VERSION, check_schema, failure, presence::private_file, sql},
+    },
+    plumbing::lock,
 };
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use std::{

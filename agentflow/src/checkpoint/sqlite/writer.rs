@@ -1,9 +1,9 @@
 //! Group commit: the writes that queue up during one sync share the next transaction.
 
 use super::Failure;
-use crate::checkpoint::{
-    StorageError,
-    support::{failure, lock},
+use crate::{
+    checkpoint::{StorageError, support::failure},
+    plumbing::lock,
 };
 use rusqlite::Connection;
 use std::{

@@ -5,19 +5,6 @@ use crate::checkpoint::{Listing, Status, StorageError, Summary};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-const STATUSES: [Status; 5] =
-    [Status::Running, Status::Paused, Status::Stopped, Status::Failed, Status::Done];
-
-pub(crate) fn status_name(status: Status) -> &'static str {
-    match status {
-        Status::Running => "running",
-        Status::Paused => "paused",
-        Status::Stopped => "stopped",
-        Status::Failed => "failed",
-        Status::Done => "done",
-    }
-}
-
 /// Milliseconds since 1970, negative before it.
 pub(crate) fn millis(time: SystemTime) -> i64 {
     let whole = |span: Duration| i64::try_from(span.as_millis()).unwrap_or(i64::MAX);
@@ -43,7 +30,7 @@ impl From<&Summary> for Columns {
     fn from(summary: &Summary) -> Self {
         Self {
             graph: summary.graph.clone(),
-            status: status_name(summary.status).to_owned(),
+            status: summary.status.name().to_owned(),
             since: millis(summary.since),
             wake_at: summary.wake_at.map(millis),
             awaits_signal: summary.awaits_signal,
@@ -54,7 +41,7 @@ impl From<&Summary> for Columns {
 impl Columns {
     pub(crate) fn into_listing(self, id: Vec<u8>) -> Result<Listing, StorageError> {
         let id = String::from_utf8(id).map_err(|_| failure("a stored thread id is not UTF-8"))?;
-        let Some(status) = STATUSES.into_iter().find(|&known| status_name(known) == self.status)
+        let Some(status) = Status::ALL.into_iter().find(|&known| known.name() == self.status)
         else {
             return Err(failure(format!("thread {id:?} has the unknown status {:?}", self.status)));
         };

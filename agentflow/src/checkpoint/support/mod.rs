@@ -11,12 +11,8 @@ pub(crate) mod sql;
 pub(crate) mod ticket;
 
 use super::{StorageError, StorageErrorKind};
-use std::{
-    error::Error,
-    fmt::Display,
-    hash::{BuildHasher, RandomState},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use crate::plumbing::{causes, chained, random};
+use std::{error::Error, fmt::Display};
 
 /// The version of the tables, keys and objects that this code reads and writes.
 pub(crate) const SCHEMA_VERSION: i64 = 1;
@@ -41,21 +37,10 @@ pub(crate) fn transient(message: impl Into<String>) -> StorageError {
     StorageError::new(StorageErrorKind::Transient, message.into())
 }
 
-/// An error and its causes, outermost first.
-pub(crate) fn causes<'a>(
-    error: &'a (dyn Error + 'static),
-) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
-}
-
 /// A client library's error as ours, with the causes that its own message leaves out.
 pub(crate) fn explain(server: &str, error: &(dyn Error + 'static), may_pass: bool) -> StorageError {
-    let mut message = server.to_owned();
-    for cause in causes(error).map(ToString::to_string) {
-        if !message.contains(&cause) {
-            message = format!("{message}: {cause}");
-        }
-    }
+    let message =
+        chained([server.to_owned()].into_iter().chain(causes(error).map(ToString::to_string)));
     if may_pass { transient(message) } else { failure(message) }
 }
 
@@ -64,14 +49,8 @@ pub(crate) fn cannot_open(what: impl Display, error: StorageError) -> StorageErr
     StorageError::new(error.kind(), format!("cannot open {what}: {error}"))
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A name that no other call, in any process, returns. It is not a secret.
 pub(crate) fn unique_name() -> String {
-    let random = RandomState::new();
-    format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1))
+    format!("{:032x}", random())
 }
 
 /// Runs work that waits for the disk, off the async workers.

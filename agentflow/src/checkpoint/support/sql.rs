@@ -25,23 +25,25 @@ pub(crate) const POST: &str =
 pub(crate) const INBOX: &str =
     "SELECT id, bytes FROM agentflow_inbox WHERE thread = $1 ORDER BY number";
 
-macro_rules! page {
+macro_rules! listed {
     ($condition:literal) => {
         concat!(
             "SELECT id, graph, status, since, wake_at, awaits_signal FROM agentflow_threads t ",
-            "WHERE id > $1 AND ",
+            "WHERE ",
             $condition,
         )
     };
 }
 
-pub(crate) const LIST_ALL: &str = page!("status IS NOT NULL ORDER BY id LIMIT $2");
+pub(crate) const SUMMARY: &str = listed!("id = $1 AND status IS NOT NULL");
 
-pub(crate) const LIST_BY_STATUS: &str = page!("status = $2 ORDER BY id LIMIT $3");
+pub(crate) const LIST_ALL: &str = listed!("id > $1 AND status IS NOT NULL ORDER BY id LIMIT $2");
+
+pub(crate) const LIST_BY_STATUS: &str = listed!("id > $1 AND status = $2 ORDER BY id LIMIT $3");
 
 // The first condition repeats the index's own, so that the planner picks it.
-pub(crate) const LIST_DUE: &str = page!(
-    "(wake_at IS NOT NULL OR awaits_signal) AND (wake_at <= $2
+pub(crate) const LIST_DUE: &str = listed!(
+    "id > $1 AND (wake_at IS NOT NULL OR awaits_signal) AND (wake_at <= $2
         OR awaits_signal AND EXISTS (SELECT 1 FROM agentflow_inbox WHERE thread = t.id))
     ORDER BY id LIMIT $3"
 );

@@ -4,7 +4,8 @@
 //! This process knows which of its own claims are gone, so it never has to wait for one of them:
 //! not after a drop, a cancelled call or a lost reply.
 
-use super::{lock, unique_name};
+use super::unique_name;
+use crate::plumbing::lock;
 use std::{
     collections::BTreeSet,
     sync::{

@@ -1,7 +1,7 @@
 //! Nothing here takes a state, a payload or an error's message, which may quote either. Labels are
 //! the names of graphs and nodes, so their number is fixed at compile time.
 
-use crate::{error::ErrorKind, log::lock};
+use crate::{error::ErrorKind, plumbing::lock};
 use metrics::{Label, Unit, counter, describe_counter, describe_histogram, histogram};
 use std::{
     sync::{Arc, Mutex, Once},

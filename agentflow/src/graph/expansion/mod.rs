@@ -4,7 +4,11 @@ mod calls;
 mod message;
 mod races;
 
-pub use super::durable::{SubgraphVisitor, read_item, write_item};
+pub use super::{
+    durable::{SubgraphVisitor, read_item, write_item},
+    frontier::{Frontier, NodeSet},
+    policy::Policy,
+};
 pub use crate::{
     codec::{CodecError, Stored},
     state::writes::Fields,
@@ -13,7 +17,7 @@ pub use calls::*;
 pub use races::{Crowd, Writer};
 pub use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{DurableGraph, Frontier, Graph, Node, Retry, Topology};
+use super::{DurableGraph, Graph, Node, Retry, Topology};
 use crate::state::State;
 use std::marker::PhantomData;
 

@@ -152,9 +152,7 @@ impl Drawing {
         let start = self.node(format!("{prefix}__start__"));
         let mut ends = Vec::new();
         for node in topology.nodes {
-            let is_open = |it: &Topology| {
-                open.iter().any(|open| (open.module, open.name) == (it.module, it.name))
-            };
+            let is_open = |it: &Topology| open.iter().any(|open| open.is(it));
             ends.push(match node.subgraphs {
                 [only] if depth > 0 && self.nodes.len() < MAX_NODES && !is_open(only()) => {
                     open.push(only());

@@ -1,8 +1,8 @@
 use super::Shared;
 use crate::{
-    checkpoint::{Filter, Query},
+    checkpoint::{Filter, Query, Status},
     server::{
-        meters,
+        Hub, meters,
         refusal::{Refusal, Reply},
     },
 };
@@ -12,11 +12,15 @@ use axum::{
     http::{StatusCode, header},
     response::IntoResponse,
 };
+use futures_util::TryStreamExt;
 use serde::Serialize;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long the checkpointer may take to show that it works.
 const PATIENCE: Duration = Duration::from_secs(3);
+
+/// How long a count of the threads is good for. It takes a scan.
+const COUNT_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Serialize)]
 pub struct Health {
@@ -36,8 +40,24 @@ pub async fn metrics(State(hub): Shared) -> Reply<impl IntoResponse> {
         return Err(Refusal::not_found("recorder of metrics; give one to `Server::metrics`"));
     };
     // The other metrics matter most when storage is down.
-    if !matches!(tokio::time::timeout(PATIENCE, meters::count_threads(&hub)).await, Ok(Ok(()))) {
+    if !matches!(tokio::time::timeout(PATIENCE, count_threads(&hub)).await, Ok(Ok(()))) {
         tracing::warn!("cannot count the threads");
     }
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], render()))
+}
+
+async fn count_threads(hub: &Hub) -> Reply<()> {
+    let mut counted_at = hub.meters.counted_at.lock().await;
+    if counted_at.is_some_and(|at| at.elapsed() < COUNT_EVERY) {
+        return Ok(());
+    }
+    for status in Status::ALL {
+        let listings = hub.catalog.listings(Filter::Status(status));
+        meters::threads_counted(
+            status,
+            listings.try_fold(0, async |count, _| Ok(count + 1)).await?,
+        );
+    }
+    *counted_at = Some(Instant::now());
+    Ok(())
 }

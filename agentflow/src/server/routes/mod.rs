@@ -1,6 +1,7 @@
 //! The table of routes, and the layers around it.
 
 mod assistants;
+mod filter;
 mod health;
 mod inspect;
 mod joins;

@@ -17,7 +17,8 @@ use crate::{
         runs::{self, Ending, Live},
         wire::{
             Flag, NoQuery,
-            run::{OnDisconnect, RunRequest, RunStatus, RunView},
+            request::{OnDisconnect, RunRequest},
+            run::{RunStatus, RunView},
         },
     },
 };

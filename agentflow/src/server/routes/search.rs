@@ -7,7 +7,7 @@ use super::{
 };
 use crate::server::{
     Hub,
-    directory::Found,
+    catalog::Found,
     extract::Body,
     json::Raw,
     refusal::{Refusal, Reply},
@@ -73,7 +73,7 @@ impl Search {
             None => hub.catalog.all(),
         };
         let is_match = move |found: &Found| {
-            (found.record.is_some() || hub.graph_of(found).is_ok())
+            hub.is_ours(found)
                 && self.status.is_none_or(|status| status == ThreadStatus::of(found))
                 && (self.metadata.is_empty() || metadata(hub, found).contains(&self.metadata))
         };

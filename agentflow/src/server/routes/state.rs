@@ -6,13 +6,14 @@ use super::{
 };
 use crate::server::{
     Hub,
-    directory::Found,
+    catalog::Found,
     extract::{Body, Path, Query},
-    hosted::{Edit, position},
+    hosted::Edit,
     json::{self, Raw},
     refusal::{Refusal, Reply},
     wire::{
-        Unsupported, messages,
+        Unsupported,
+        request::position,
         state::{Checkpoint, CheckpointRef, Step, ThreadState},
     },
 };
@@ -146,7 +147,7 @@ pub async fn update(
     let (_, graph) = hub.graph_of(&found)?;
     let has_values = update.values.is_some();
     let values = update.values.unwrap_or_else(json::empty_object);
-    let values = messages::from_client(&**graph, "`values`", values)?;
+    let values = graph.accept("`values`", values)?;
     let edit = match update.as_node.as_deref() {
         Some("__end__") if has_values => {
             return Err(Refusal::invalid("`__end__` takes no `values`"));

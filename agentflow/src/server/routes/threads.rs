@@ -5,8 +5,8 @@ use crate::{
     checkpoint::Status,
     server::{
         Hub,
-        catalog::ThreadRecord,
-        directory::{Found, already_exists, expect_reachable},
+        catalog::{Found, ThreadRecord},
+        directory::{already_exists, expect_reachable},
         extract::{Body, Path, Query},
         json::Raw,
         refusal::{Fault, Refusal, Reply},
@@ -157,7 +157,7 @@ pub async fn patch(
     Path(id): Path<String>,
     Body(patch): Body<Patch>,
 ) -> Reply<Json<ThreadView>> {
-    let mut found = hub.find(&id).await?;
+    let mut found = hub.find_ours(&id).await?;
     let merge = |record: ThreadRecord| {
         let metadata = record.metadata.merged(patch.metadata.clone()).map_err(Refusal::invalid)?;
         Ok(ThreadRecord { metadata, ..record })
@@ -171,11 +171,7 @@ pub async fn delete(
     Path(id): Path<String>,
     _: Query<NoQuery>,
 ) -> Reply<StatusCode> {
-    let found = hub.find(&id).await?;
-    // The checkpointer may also hold another program's threads.
-    if found.record.is_none() {
-        hub.graph_of(&found)?;
-    }
+    hub.find_ours(&id).await?;
     hub.expect_free(&id).await?;
     hub.catalog.delete(&id).await?;
     hub.runs.forget_deleted(|live| live.thread == id);

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     ErrorKind,
     checkpoint::{Status, Summary},
-    log::lock,
+    plumbing::lock,
 };
 use axum::http::StatusCode;
 use feed::Feed;

@@ -2,17 +2,18 @@
 
 use super::{Live, pump};
 use crate::{
-    ErrorKind, Question,
+    ErrorKind, PauseReason, Question,
     checkpoint::Status,
     server::{
         Hub,
-        directory::{Found, expect_reachable},
-        hosted::{Begin, Edit, Hosted},
+        catalog::Found,
+        directory::expect_reachable,
+        hosted::{Begin, Edit, Happening, Hosted},
         json::Raw,
         refusal::{Refusal, Reply},
         wire::{
-            messages,
-            run::{IfNotExists, OnCompletion, RunRequest, Strategy},
+            request::{IfNotExists, OnCompletion, RunRequest},
+            run::Strategy,
         },
     },
 };
@@ -50,9 +51,8 @@ pub async fn start(
     let thread = thread.unwrap_or_else(|| Uuid::now_v7().to_string());
     let step = request.step(&thread)?;
     let command = request.command.unwrap_or_default();
-    let checked = |what, update: Option<Raw>| {
-        update.map(|update| messages::from_client(&*graph, what, update)).transpose()
-    };
+    let checked =
+        |what, update: Option<Raw>| update.map(|update| graph.accept(what, update)).transpose();
     let plan = Plan {
         creates,
         step,
@@ -111,9 +111,11 @@ async fn check(
         None => return Err(Found::missing(thread)),
     };
     let status = found.summary.as_ref().map(|summary| summary.status);
-    if let Some(status) = status {
+    if let Some(status) = status
+        && hub.graphs_of(&found).iter().all(|(last, _)| *last != name)
+    {
         let (last, _) = hub.graph_of(&found)?;
-        if last != name && status != Status::Done {
+        if status != Status::Done {
             let message = format_args!("the graph {last:?} has not finished this thread");
             return Err(Refusal::conflict(ErrorKind::Unfinished, message));
         }
@@ -150,6 +152,9 @@ async fn prepare(
         status = Some(Status::Stopped);
     }
     if let Some(values) = &plan.update {
+        if let Some(answers) = &answers {
+            try_answers(hub, graph, live, answers.clone()).await?;
+        }
         graph.edit(thread, Edit::Update { values, as_node: None }).await?;
     }
     if plan.input.is_some() {
@@ -157,6 +162,23 @@ async fn prepare(
     }
     hub.catalog.bind(found, name).await?;
     Ok(plan.input.map(Begin::Input).or(answers.map(Begin::Answers)).unwrap_or(Begin::Resume))
+}
+
+/// An update must not be stored beside an answer that is refused: the retry would fold it in again.
+async fn try_answers(
+    hub: &Hub,
+    graph: &dyn Hosted,
+    live: &Live,
+    answers: Vec<(String, Value)>,
+) -> Reply<()> {
+    let (trial, settings) = (Begin::Trial(answers), &live.record.settings);
+    let mut happenings = graph.open(&live.thread, trial, settings, hub.shutdown.clone()).await?;
+    while let Some(happening) = happenings.try_next().await? {
+        if matches!(happening, Happening::Paused(pause) if pause.reason == PauseReason::Stopped) {
+            return Err(Refusal::shutting_down());
+        }
+    }
+    Ok(())
 }
 
 /// New input replaces a run that was cancelled or failed, but one that waits only if asked to.

@@ -4,7 +4,6 @@ use crate::{
     NodeName, Origin,
     agent::{self, AgentEvent, Message, ToolCall, ToolResult, Usage},
     server::{
-        hosted::Hosted,
         json::{self, Raw},
         refusal::Reply,
     },
@@ -16,11 +15,11 @@ use std::collections::HashMap;
 use uuid::Uuid;
 
 /// The field that clients take for the conversation.
-const FIELD: &str = "messages";
+pub(super) const FIELD: &str = "messages";
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Kind {
+pub(super) enum Kind {
     System,
     #[serde(alias = "user")]
     Human,
@@ -57,10 +56,10 @@ struct Extras {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Call {
-    id: String,
-    name: String,
-    args: Map<String, Value>,
+pub(super) struct Call {
+    pub id: String,
+    pub name: String,
+    pub args: Map<String, Value>,
 }
 
 #[derive(Clone, Serialize)]
@@ -86,7 +85,7 @@ struct ResultOf {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum ResultStatus {
+pub(super) enum ResultStatus {
     Success,
     Error,
 }
@@ -202,7 +201,7 @@ impl Drafts {
 }
 
 /// `object` with its list of messages converted, if it has one and each is a `From`.
-fn convert<From: for<'de> Deserialize<'de>, To: Serialize>(
+pub(super) fn convert<From: for<'de> Deserialize<'de>, To: Serialize>(
     object: &RawValue,
     each: impl Fn(From) -> Option<To>,
 ) -> Option<Raw> {
@@ -217,7 +216,7 @@ fn convert<From: for<'de> Deserialize<'de>, To: Serialize>(
     json::write(&fields).ok()
 }
 
-type Fields<'a> = IndexMap<String, &'a RawValue>;
+pub(super) type Fields<'a> = IndexMap<String, &'a RawValue>;
 
 /// A state or an update, whose `messages` are in LangChain's shape if they are an agent's.
 pub fn for_client(object: Raw) -> Raw {
@@ -227,85 +226,4 @@ pub fn for_client(object: Raw) -> Raw {
         (serde_json::to_value(&message).ok()? == json).then(|| Piece::from(message))
     };
     convert(&object, piece).unwrap_or(object)
-}
-
-/// A message as LangChain writes it. What else it has is bookkeeping of LangChain's own.
-#[derive(Deserialize)]
-struct Incoming {
-    #[serde(rename = "type")]
-    kind: Option<Kind>,
-    role: Option<Kind>,
-    id: Option<String>,
-    content: Content,
-    #[serde(default)]
-    tool_calls: Vec<Call>,
-    tool_call_id: Option<String>,
-    name: Option<String>,
-    status: Option<ResultStatus>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Content {
-    Text(String),
-    Blocks(Vec<Block>),
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Block {
-    Text { text: String },
-}
-
-impl Incoming {
-    fn into_message(self) -> Option<Message> {
-        let text = match self.content {
-            Content::Text(text) => text,
-            Content::Blocks(blocks) => {
-                blocks.into_iter().map(|Block::Text { text }| text).collect()
-            }
-        };
-        Some(match self.kind.or(self.role)? {
-            Kind::System => Message::system(text),
-            Kind::Human => Message::user(text),
-            Kind::Ai | Kind::AiChunk => {
-                let mut reply = agent::Reply::new(text);
-                reply.id = self.id.map_or(reply.id, Into::into);
-                for Call { id, name, args } in self.tool_calls {
-                    reply.calls.push(ToolCall {
-                        id,
-                        name,
-                        arguments: Value::from(args).to_string(),
-                    });
-                }
-                reply.into()
-            }
-            Kind::Tool => {
-                let (id, name) = (self.tool_call_id?, self.name.unwrap_or_default());
-                let call = ToolCall { id, name, arguments: String::new() };
-                let failed = self.status == Some(ResultStatus::Error);
-                if failed { call.failed(text) } else { call.succeeded(text) }.into()
-            }
-        })
-    }
-}
-
-/// A client's update as `graph` takes it, or why it does not. The client knows it as `what`.
-pub fn from_client(graph: &dyn Hosted, what: &str, update: Raw) -> Reply<Raw> {
-    let as_sent = graph.check_update(what, &update);
-    let Some(converted) = convert(&update, Incoming::into_message) else {
-        return as_sent.map(|_| update);
-    };
-    match (graph.check_update(what, &converted), as_sent) {
-        // Only a list of an agent's messages gives back what it was given.
-        (Ok(read), _) if messages_of(&read) == messages_of(&converted) => Ok(converted),
-        (_, Ok(_)) => Ok(update),
-        // The mistake may be in another field, and then the messages should not get the blame.
-        (Err(refusal), Err(_)) if !refusal.fault.message.contains(FIELD) => Err(refusal),
-        (_, Err(refusal)) => Err(refusal),
-    }
-}
-
-fn messages_of(update: &RawValue) -> Option<&str> {
-    Some(serde_json::from_str::<Fields<'_>>(update.get()).ok()?.get(FIELD)?.get())
 }

@@ -1,6 +1,8 @@
 //! What goes over the wire, in LangGraph's shapes.
 
+pub mod incoming;
 pub mod messages;
+pub mod request;
 pub mod run;
 pub mod state;
 

@@ -11,7 +11,7 @@ use crate::{
     },
     state::{
         FoldError, Indexes,
-        fold::{FoldFailure, Problem},
+        failure::{FoldFailure, Problem},
         journal::{Journal, Op, Records},
     },
 };

@@ -4,8 +4,8 @@ use super::{
 use crate::checkpoint::{
     Checkpointer, Claim, Pending, Status,
     StorageErrorKind::{Busy, Lost},
+    with_retries,
 };
-use crate::log::with_retries;
 use futures_util::{FutureExt, future::join_all};
 
 /// Checks that a claim which was taken over changes nothing, whatever the new runner does next.

@@ -36,6 +36,7 @@ async fn delete_all(storage: Handle<'_>, ids: &[&str]) -> Checked {
     for id in ids {
         let claim = storage.claim(id).await?;
         claim.delete().await?;
+        assert_eq!(storage.summary(id).await?, None, "a deleted thread has no summary");
         claim.release().await?;
     }
     for filter in [Filter::All, Filter::Status(Status::Paused), Filter::Due(at(1 << 40))] {
@@ -69,6 +70,10 @@ pub(super) async fn filters_and_pages(first: Handle<'_>, second: Handle<'_>) -> 
     }
     let expected = threads.map(|(id, summary)| Listing { id: id.to_owned(), summary });
     assert_eq!(pages(second, Filter::All, 3).await?, expected);
+    for Listing { id, summary } in expected {
+        assert_eq!(second.summary(&id).await?, Some(summary), "the summary of {id:?}");
+    }
+    assert_eq!(second.summary("no log").await?, None);
     assert_eq!(second.list(&Query { filter: Filter::All, after: None, limit: 0 }).await?, []);
     assert_lists(second, Filter::Status(Status::Running), &[]).await?;
     assert_lists(second, Filter::Status(Status::Paused), &["b", "c", "d", "e", "h"]).await?;

@@ -1,8 +1,7 @@
 use super::{
     Checked, Handle, assert_fails, entry, message, numbered, start, summary, summary_of, whole_log,
 };
-use crate::checkpoint::{Entry, Message, Status, StorageErrorKind::Conflict};
-use crate::log::with_retries;
+use crate::checkpoint::{Entry, Message, Status, StorageErrorKind::Conflict, with_retries};
 use futures_util::future::{try_join, try_join_all};
 use std::ops::Range;
 

@@ -65,7 +65,7 @@ pub async fn serve(workload: &str, size: u64) -> bool {
         }
         "timeline" => {
             let thread = chat(lasting().await, size).await;
-            read_back(|| thread.timeline(u64::MAX), |it| it.step, size).await
+            read_back(|| thread.timeline(), |it| it.step, size).await
         }
         "turn" => turn(lasting().await, size).await,
         "fork" => fork(chat(lasting().await, size).await, size).await,

@@ -7,7 +7,8 @@
 use super::plan::{Kind, Plan, Task, Trace};
 use crate::graph::analyze::Analysis;
 use agentflow::{
-    graph::{Frontier, Graph, Node, NodeInfo, Policy, Topology},
+    __private::{Frontier, Policy},
+    graph::{Graph, Node, NodeInfo, Topology},
     prelude::*,
 };
 use std::sync::Arc;
@@ -106,8 +107,13 @@ impl Graph for Universal {
     type Task = (Slot, u64);
     type Set = [u64; SLOTS / 64];
 
-    const TOPOLOGY: &'static Topology =
-        &Topology { name: "Universal", module: module_path!(), start: &[], nodes: &INFOS };
+    const TOPOLOGY: &'static Topology = &Topology {
+        name: "Universal",
+        aliases: &[],
+        module: module_path!(),
+        start: &[],
+        nodes: &INFOS,
+    };
 
     fn into_deps(self) -> Arc<Embedding> {
         self.0

@@ -55,14 +55,6 @@ struct EdgeView {
 struct Known(Vec<&'static Topology>);
 
 impl Known {
-    fn place(&mut self, topology: &'static Topology) -> usize {
-        let is_it = |it: &&Topology| (it.module, it.name) == (topology.module, topology.name);
-        self.0.iter().position(is_it).unwrap_or_else(|| {
-            self.0.push(topology);
-            self.0.len() - 1
-        })
-    }
-
     fn view(&mut self, topology: &'static Topology) -> TopologyView {
         let edges = |edges: &[Edge]| {
             let to = |edge: &Edge| edge.to.map(|to| topology.nodes[to].name);
@@ -72,9 +64,13 @@ impl Known {
             name: node.name,
             docs: node.docs.iter().map(|line| line.trim()).collect::<Vec<_>>().join("\n"),
             takes_item: node.takes_item,
-            is_join: node.feeders.is_some(),
+            is_join: node.is_join(),
             edges: edges(node.edges),
-            subgraphs: node.subgraphs.iter().map(|subgraph| self.place(subgraph())).collect(),
+            subgraphs: node
+                .subgraphs
+                .iter()
+                .map(|subgraph| subgraph().place_in(&mut self.0))
+                .collect(),
         });
         TopologyView { name: topology.name, start: edges(topology.start), nodes: nodes.collect() }
     }
@@ -86,7 +82,8 @@ pub async fn list(State(hub): Shared, _: Query<NoQuery>) -> Json<Graphs> {
         let fields = graph.fields().into_iter();
         let fields =
             fields.map(|it| Field { name: it.name, has_reducer: it.has_reducer }).collect();
-        let (topology, default_state) = (known.place(graph.topology()), graph.default_state().ok());
+        let (topology, default_state) =
+            (graph.topology().place_in(&mut known.0), graph.default_state().ok());
         Served { name: name.clone(), topology, fields, default_state }
     });
     let (graphs, mut topologies) = (graphs.collect(), Vec::new());

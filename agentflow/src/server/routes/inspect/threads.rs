@@ -5,7 +5,7 @@ use crate::{
     checkpoint::{self, Filter, Listing, Status},
     server::{
         Hub,
-        directory::Found,
+        catalog::Found,
         extract::{Body, Path, Query},
         json::Raw,
         refusal::{Fault, Reply},

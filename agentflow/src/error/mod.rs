@@ -1,67 +1,21 @@
 //! The errors of runs and of nodes.
 
+mod kind;
+mod node;
+
+pub use kind::ErrorKind;
+pub use node::NodeError;
+
 use crate::{
     checkpoint::{StorageError, StorageErrorKind},
-    state::reducers::Refusal,
+    plumbing::{causes, chained},
 };
-use serde::{Deserialize, Serialize};
 use std::{any::Any, error::Error as StdError, fmt};
 
 type Cause = Box<dyn StdError + Send + Sync>;
 
 /// What a node returns. Runs and [`Ctx`](crate::Ctx) return `Result<T, agentflow::Error>`.
 pub type Result<T, E = NodeError> = std::result::Result<T, E>;
-
-/// What kind of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// A node returned an error, and had no tries left.
-    Node,
-    /// A node, reducer, rule or back end panicked.
-    Panic,
-    /// A reducer failed or overflowed, or two tasks overwrote one field.
-    Reducer,
-    /// The run, or a node's last try, took too long.
-    Timeout,
-    /// The run used up its steps.
-    StepLimit,
-    /// A node must wait. Return this from the node; only a run in memory ends with it.
-    Paused,
-    /// A run in memory was stopped.
-    Stopped,
-    /// Every live node is a join that waits for another.
-    Stalled,
-    /// Another runner holds the thread.
-    Busy,
-    /// Another runner took the thread over.
-    Lost,
-    /// New input came for a thread whose last run has not finished.
-    Unfinished,
-    /// There is no such thread or step.
-    NotFound,
-    /// The thread to fork into exists.
-    AlreadyExists,
-    /// The question is unknown, answered or expired.
-    NotOpen,
-    /// `wake` found a thread that was not left running and has no timer or signal due.
-    NotDue,
-    /// An answer or a signal is not of the type that the node waits for.
-    WrongType,
-    /// An argument is past a limit.
-    InvalidInput,
-    /// A value cannot be serialized, or could not be read back.
-    Unstorable,
-    /// The thread holds a field, node or version that this code does not know.
-    Incompatible,
-    /// A stored record is damaged.
-    Corrupt,
-    /// The back end failed.
-    Storage,
-    /// The queue of a fleet failed, or none of its workers could run the thread.
-    Fleet,
-}
 
 /// Why a run or a call failed. It names the thread, step and node, where there is one.
 pub struct Error(Box<Details>);
@@ -185,28 +139,10 @@ impl StdError for InSubgraph {
     }
 }
 
-fn causes<'a>(
-    first: &'a (dyn StdError + 'static),
-) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    std::iter::successors(Some(first), |&cause| cause.source())
-}
-
-/// Writes an error and its causes, leaving out those that an outer message already quotes.
-fn describe(error: &(dyn StdError + 'static), f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let mut text = String::new();
-    for cause in causes(error) {
-        let message = cause.to_string();
-        if text.is_empty() {
-            text = message;
-        } else if !text.contains(&message) {
-            text = format!("{text}: {message}");
-        }
-        // These have described all their own causes.
-        if cause.is::<Error>() || cause.is::<InSubgraph>() {
-            break;
-        }
-    }
-    f.write_str(&text)
+fn describe(error: &(dyn StdError + 'static)) -> String {
+    // These describe all their own causes.
+    let last = causes(error).position(|cause| cause.is::<Error>() || cause.is::<InSubgraph>());
+    chained(causes(error).take(last.map_or(usize::MAX, |last| last + 1)).map(ToString::to_string))
 }
 
 impl fmt::Display for Error {
@@ -221,7 +157,7 @@ impl fmt::Display for Error {
         if !place.is_empty() {
             write!(f, "{}: ", place.join(", "))?;
         }
-        describe(&**cause, f)?;
+        f.write_str(&describe(&**cause))?;
         match others.len() {
             0 => Ok(()),
             1 => f.write_str(" (and 1 more task failed)"),
@@ -251,90 +187,5 @@ impl From<StorageError> for Error {
             _ => ErrorKind::Storage,
         };
         Self::new(kind, error)
-    }
-}
-
-/// A node's failure. `?` makes one from any error, and `.into()` from a message.
-// It is no `std::error::Error`, or that conversion would overlap with the one from itself.
-pub struct NodeError(Error);
-
-impl NodeError {
-    /// An error that `#[retry]` does not try again.
-    pub fn permanent(error: impl Into<Self>) -> Self {
-        let mut error = error.into();
-        error.0.0.permanent = true;
-        error
-    }
-
-    pub(crate) fn timeout(limit: std::time::Duration) -> Self {
-        let mut error = Error::new(ErrorKind::Timeout, format!("it took longer than {limit:?}"));
-        error.0.permanent = false;
-        Self(error)
-    }
-
-    /// Whether `#[retry]` gives up on it at once.
-    pub fn is_permanent(&self) -> bool {
-        self.0.0.permanent
-    }
-
-    /// Whether `#[on_error]` may have it. A handler must not paper over a bug, a bad deploy or a
-    /// failing back end: the step would commit, and a paused subgraph would be gone.
-    pub(crate) fn is_recoverable(&self) -> bool {
-        use ErrorKind::*;
-        !matches!(self.0.kind(), Panic | Incompatible | Corrupt | Storage | Lost)
-    }
-
-    /// Whether the node ran past its `#[timeout]`.
-    pub fn is_timeout(&self) -> bool {
-        self.0.kind() == ErrorKind::Timeout
-    }
-
-    /// The first error of type `E` among the causes.
-    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
-        self.0.downcast_ref()
-    }
-
-    /// The same error as a `std::error::Error`.
-    pub fn into_error(self) -> Error {
-        self.0
-    }
-}
-
-impl<E: Into<Cause>> From<E> for NodeError {
-    #[cold]
-    fn from(error: E) -> Self {
-        let (permanent, cause) = match error.into().downcast::<Error>() {
-            // One that names no place yet came from this task's own `Ctx`, and keeps its kind.
-            Ok(error) if error.step().is_none() && error.thread().is_none() => return Self(*error),
-            Ok(error) => (error.0.permanent, error as Cause),
-            Err(cause) => (false, cause),
-        };
-        let mut error = Error::new(ErrorKind::Node, cause);
-        error.0.permanent = permanent;
-        Self(error)
-    }
-}
-
-impl From<NodeError> for Box<dyn StdError> {
-    fn from(error: NodeError) -> Self {
-        Box::new(error.0)
-    }
-}
-
-impl Refusal for NodeError {
-    fn into_cause(self) -> Cause {
-        self.0.0.cause
-    }
-}
-
-impl fmt::Display for NodeError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl fmt::Debug for NodeError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

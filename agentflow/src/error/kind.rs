@@ -1,0 +1,52 @@
+use serde::{Deserialize, Serialize};
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A node returned an error, and had no tries left.
+    Node,
+    /// A node, reducer, rule or back end panicked.
+    Panic,
+    /// A reducer failed or overflowed, or two tasks overwrote one field.
+    Reducer,
+    /// The run, or a node's last try, took too long.
+    Timeout,
+    /// The run used up its steps.
+    StepLimit,
+    /// A node must wait. Return this from the node; only a run in memory ends with it.
+    Paused,
+    /// A run in memory was stopped.
+    Stopped,
+    /// Every live node is a join that waits for another.
+    Stalled,
+    /// Another runner holds the thread.
+    Busy,
+    /// Another runner took the thread over.
+    Lost,
+    /// New input came for a thread whose last run has not finished.
+    Unfinished,
+    /// There is no such thread or step.
+    NotFound,
+    /// The thread to fork into exists.
+    AlreadyExists,
+    /// The question is unknown, answered or expired.
+    NotOpen,
+    /// `wake` found a thread that was not left running and has no timer or signal due.
+    NotDue,
+    /// An answer or a signal is not of the type that the node waits for.
+    WrongType,
+    /// An argument is past a limit.
+    InvalidInput,
+    /// A value cannot be serialized, or could not be read back.
+    Unstorable,
+    /// The thread holds a field, node or version that this code does not know.
+    Incompatible,
+    /// A stored record is damaged.
+    Corrupt,
+    /// The back end failed.
+    Storage,
+    /// The queue of a fleet failed, or none of its workers could run the thread.
+    Fleet,
+}

@@ -1,0 +1,88 @@
+use super::{Cause, Error, ErrorKind};
+use crate::state::reducers::Refusal;
+use std::{error::Error as StdError, fmt};
+
+/// A node's failure. `?` makes one from any error, and `.into()` from a message.
+// It is no `std::error::Error`, or that conversion would overlap with the one from itself.
+pub struct NodeError(Error);
+
+impl NodeError {
+    /// An error that `#[retry]` does not try again.
+    pub fn permanent(error: impl Into<Self>) -> Self {
+        let mut error = error.into();
+        error.0.0.permanent = true;
+        error
+    }
+
+    pub(crate) fn timeout(limit: std::time::Duration) -> Self {
+        let mut error = Error::new(ErrorKind::Timeout, format!("it took longer than {limit:?}"));
+        error.0.permanent = false;
+        Self(error)
+    }
+
+    /// Whether `#[retry]` gives up on it at once.
+    pub fn is_permanent(&self) -> bool {
+        self.0.0.permanent
+    }
+
+    /// Whether `#[on_error]` may have it. A handler must not paper over a bug, a bad deploy or a
+    /// failing back end: the step would commit, and a paused subgraph would be gone.
+    pub(crate) fn is_recoverable(&self) -> bool {
+        use ErrorKind::*;
+        !matches!(self.0.kind(), Panic | Incompatible | Corrupt | Storage | Lost)
+    }
+
+    /// Whether the node ran past its `#[timeout]`.
+    pub fn is_timeout(&self) -> bool {
+        self.0.kind() == ErrorKind::Timeout
+    }
+
+    /// The first error of type `E` among the causes.
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
+        self.0.downcast_ref()
+    }
+
+    /// The same error as a `std::error::Error`.
+    pub fn into_error(self) -> Error {
+        self.0
+    }
+}
+
+impl<E: Into<Cause>> From<E> for NodeError {
+    #[cold]
+    fn from(error: E) -> Self {
+        let (permanent, cause) = match error.into().downcast::<Error>() {
+            // One that names no place yet came from this task's own `Ctx`, and keeps its kind.
+            Ok(error) if error.step().is_none() && error.thread().is_none() => return Self(*error),
+            Ok(error) => (error.0.permanent, error as Cause),
+            Err(cause) => (false, cause),
+        };
+        let mut error = Error::new(ErrorKind::Node, cause);
+        error.0.permanent = permanent;
+        Self(error)
+    }
+}
+
+impl From<NodeError> for Box<dyn StdError> {
+    fn from(error: NodeError) -> Self {
+        Box::new(error.0)
+    }
+}
+
+impl Refusal for NodeError {
+    fn into_cause(self) -> Cause {
+        self.0.0.cause
+    }
+}
+
+impl fmt::Display for NodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for NodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
