@@ -52,17 +52,12 @@ async fn run(Arguments { model, thread, db, question }: Arguments) -> Result<()>
 
     let is_unfinished = thread.snapshot().await?.is_some_and(|it| it.status != Status::Done);
     let run = match question {
-        Some(question) => {
-            if is_unfinished {
-                thread.abandon().await?;
-            }
-            thread.run(Conversation::say(question))
-        }
+        Some(question) => thread.run(Conversation::say(question)).superseding(),
         None if is_unfinished => thread.resume(),
         None => return Err("this thread has nothing to finish; ask a question".into()),
     };
     let conversation = show::show(run.stream(StreamMode::CUSTOM).await?).await?;
-    match conversation.answer().map(|reply| reply.finish) {
+    match conversation.final_reply().map(|reply| reply.finish) {
         Some(Finish::Complete) => Ok(()),
         Some(finish) => Err(format!("the answer is not whole ({finish:?})").into()),
         None => Err(format!("there is no answer after {} turns", conversation.turns).into()),

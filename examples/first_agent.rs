@@ -18,9 +18,10 @@ async fn main() -> Result<()> {
     let model = Provider::Ollama.model("qwen3").build()?;
     let agent = Agent::new(model).tool(Tool::new("count_words", "Counts words.", count_words));
     let thread = ToolLoop::new(agent).checkpointer(Sqlite::open("chat.db").await?).thread("chat");
-    thread.abandon().await?; // Drops a turn that failed last time. `resume` would finish it.
 
-    let mut events = thread.run(Conversation::say(question)).stream(StreamMode::CUSTOM).await?;
+    // `superseding` drops a turn that failed last time. `resume` would finish it.
+    let run = thread.run(Conversation::say(question)).superseding();
+    let mut events = run.stream(StreamMode::CUSTOM).await?;
     while let Some(event) = events.next().await {
         if let Some(AgentEvent::Text { text, .. }) = AgentEvent::of(&event?) {
             print!("{text}");

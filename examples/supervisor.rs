@@ -11,7 +11,7 @@ mod model;
 mod show;
 
 use agentflow::{
-    agent::{Agent, Conversation, Message, Model, ModelExt, Request, Tool, ToolLoop, Usage},
+    agent::{Agent, Conversation, Model, ModelExt, Request, Tool, ToolLoop, Usage},
     prelude::*,
 };
 use clap::Parser;
@@ -72,7 +72,8 @@ graph! {
 }
 
 async fn supervise(state: &Project, cx: &Ctx<Staff>) -> Result<ProjectUpdate> {
-    let (Plan { jobs }, usage) = cx.deps().model.extract(briefing(state).system(SUPERVISE)).await?;
+    let (Plan { jobs }, usage) =
+        cx.deps().model.extract_with_usage(briefing(state).system(SUPERVISE)).await?;
     Ok(Project::update().jobs(jobs).rounds(1).usage(usage))
 }
 
@@ -85,11 +86,10 @@ async fn consult(
         Specialist::Reader => ("reader", &cx.deps().reader),
         Specialist::Calculator => ("calculator", &cx.deps().calculator),
     };
-    let brief = Conversation::new([Message::user(&job.brief)]);
-    let done = cx.subgraph(name, specialist.clone(), brief).await?;
-    let found = done.answer().map_or("I ran out of turns.", |reply| &reply.text);
+    let done = cx.subgraph(name, specialist, Conversation::say(&job.brief)).await?;
+    let found = done.final_reply().map_or("I ran out of turns.", |reply| &reply.text);
     let report = format!("The {name} was asked: {}\nIt reports: {found}", job.brief);
-    Ok(Project::update().reports([report]).usage(done.usage))
+    Ok(Project::update().push_reports(report).usage(done.usage))
 }
 
 async fn conclude(state: &Project, cx: &Ctx<Staff>) -> Result<ProjectUpdate> {
@@ -152,8 +152,7 @@ async fn run(Arguments { model, task }: Arguments) -> Result<()> {
     let calculator =
         ToolLoop::new(specialist.tool(Tool::new("calculate", "Does one operation.", calculate)));
 
-    let run =
-        Team::new(Staff { model, reader, calculator }).run(Project { task, ..Project::default() });
+    let run = Team::new(Staff { model, reader, calculator }).run(Project::update().task(task));
     let project = show::show(run.stream(StreamMode::CUSTOM).await?).await?;
     eprintln!("[{} reports, {} tokens]", project.reports.len(), project.usage.total());
     Ok(())

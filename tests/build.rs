@@ -15,6 +15,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("agents", "models"),
     ("coding_agents", "acp"),
     ("fleet", "temporal"),
+    ("handlers", "http"),
     ("server", "http"),
     ("storage", "servers"),
 ];

@@ -127,8 +127,8 @@ pub use thread::{App, Change, OnThread, Progress, Snapshot, Thread, Threads, Uno
 /// What nearly every program needs.
 pub mod prelude {
     pub use crate::{
-        Ctx, ErrorKind, Event, NodeError, Outcome, Result, Retry, State, StreamMode, Update,
-        checkpoint::Status,
+        App, Ctx, ErrorKind, Event, NodeError, Outcome, Result, Retry, State, StreamMode, Thread,
+        Update, checkpoint::Status,
     };
     pub use agentflow_macros::graph;
     pub use serde::{Deserialize, Serialize};

@@ -58,11 +58,11 @@ async fn charge_backup(order: &Order, cx: &Ctx<Gateways>) -> Result<OrderUpdate>
 async fn pay(gateway: &Gateway, order: &Order, cx: &Ctx<Gateways>) -> Result<OrderUpdate> {
     // The key is the same across retries and crashes, so the customer pays once.
     let receipt = gateway.charge(&cx.idempotency_key("charge"), order.cents).await?;
-    Ok(Order::update().receipt(Some(receipt)).problem(None))
+    Ok(Order::update().receipt(receipt).problem(None))
 }
 
 fn unpaid(error: NodeError) -> OrderUpdate {
-    Order::update().problem(Some(error.to_string()))
+    Order::update().problem(error.to_string())
 }
 
 async fn ship(order: &Order, _: &Ctx<Gateways>) -> Result<OrderUpdate> {

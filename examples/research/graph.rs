@@ -81,7 +81,8 @@ async fn write(state: &Research, cx: &Ctx<Deps>) -> Result<ResearchUpdate> {
 
 async fn review(state: &Research, cx: &Ctx<Deps>) -> Result<ResearchUpdate> {
     let request = Request::user(format!("{}\n\nThe draft:\n{}", briefing(state), state.draft));
-    let (review, usage) = cx.deps().model.extract::<Review>(request.system(REVIEW)).await?;
+    let (review, usage) =
+        cx.deps().model.extract_with_usage::<Review>(request.system(REVIEW)).await?;
     Ok(Research::update().gate(state.gate.after(review)).budget(usage))
 }
 

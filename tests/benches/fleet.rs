@@ -20,6 +20,11 @@ async fn main() {
     let cluster = Cluster::start(env!("CARGO_BIN_EXE_fleet"), 10).await;
     println!("a thread that does nothing, from start to outcome: {:.0?}", latency(&cluster).await);
 
+    for nodes in [90, 900] {
+        let (on_fleet, here) = step_times(&cluster, nodes).await;
+        println!("a step of {nodes}: {on_fleet:.0?} on the fleet, {here:.0?} in this process");
+    }
+
     // Few enough slots that they are the limit, and not the cores which all the processes share.
     let load = Load { workers: 1, slots: 2, nodes: 10 };
     let one = throughput(&cluster, load).await;
@@ -70,6 +75,26 @@ async fn latency(cluster: &Cluster) -> Duration {
     worker.terminate().await;
     times.sort();
     times[times.len() / 2]
+}
+
+/// The time for each step of one run, on a worker and without Temporal: the medians of five.
+async fn step_times(cluster: &Cluster, nodes: u32) -> (Duration, Duration) {
+    let (worker, mut times) = (cluster.worker("w", 1).await, [Vec::new(), Vec::new()]);
+    for number in 0..5 {
+        let thread = cluster.app.thread(format!("steps {nodes} {number}"));
+        let started = Instant::now();
+        thread.run(rollout_of(nodes as usize, 0)).await.unwrap();
+        times[0].push(started.elapsed());
+        let started = Instant::now();
+        thread.local().run(rollout_of(nodes as usize, 0)).await.unwrap();
+        times[1].push(started.elapsed());
+    }
+    worker.terminate().await;
+    let [on_fleet, here] = times.map(|mut times| {
+        times.sort();
+        times[2] / nodes
+    });
+    (on_fleet, here)
 }
 
 async fn handover(cluster: &Cluster, signal: &str) -> Duration {

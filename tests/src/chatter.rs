@@ -48,15 +48,24 @@ impl Model for Chatter {
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Nothing {}
 
+/// An agent whose replies and results have 400 bytes each.
+pub fn chatter(shape: Shape, max_turns: u32) -> ToolLoop {
+    let look = Tool::new("look", "Looks.", |Nothing {}| async { Ok("r".repeat(TEXT)) });
+    ToolLoop::new(Agent::new(Chatter(shape)).tool(look).max_turns(max_turns))
+}
+
+/// What the user says in each turn.
+pub fn question() -> String {
+    "q".repeat(TEXT)
+}
+
 /// Holds a conversation of this many turns on one thread.
 pub async fn converse(checkpointer: impl Checkpointer, shape: Shape, turns: u32) -> Cost {
     let checkpointer = Arc::new(checkpointer);
-    let look = Tool::new("look", "Looks.", |Nothing {}| async { Ok("r".repeat(TEXT)) });
-    let agent = Agent::new(Chatter(shape)).tool(look).max_turns(turns);
-    let thread = ToolLoop::new(agent).checkpointer(checkpointer.clone()).thread("long");
+    let thread = chatter(shape, turns).checkpointer(checkpointer.clone()).thread("long");
     let started = Instant::now();
     for _ in 0..if shape == Shape::OneRun { 1 } else { turns } {
-        thread.run(Conversation::say("q".repeat(TEXT))).step_limit(u64::MAX).await.unwrap();
+        thread.run(Conversation::say(question())).step_limit(u64::MAX).await.unwrap();
     }
     let took = started.elapsed();
 

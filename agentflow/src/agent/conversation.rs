@@ -18,18 +18,18 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// A conversation that begins with these messages, for a run in memory or a subgraph.
+    /// A conversation that begins with these messages.
     pub fn new(messages: impl Into<Vec<Message>>) -> Self {
         Self { messages: messages.into(), ..Self::default() }
     }
 
-    /// The input of `thread.run` that adds what the user said.
+    /// The input of a run that adds what the user said.
     pub fn say(text: impl Into<String>) -> ConversationUpdate {
-        Self::update().messages([Message::user(text)])
+        Self::update().push_messages(Message::user(text))
     }
 
     /// The reply that ended the run, or `None` if the run used up its turns on calls.
-    pub fn answer(&self) -> Option<&Reply> {
+    pub fn final_reply(&self) -> Option<&Reply> {
         match self.messages.last()? {
             Message::Assistant(reply) if reply.calls.is_empty() => Some(reply),
             _ => None,

@@ -1,3 +1,4 @@
+use crate::error::Hopeless;
 use std::{error::Error, fmt, time::Duration};
 
 /// What kind of thing kept a model from replying.
@@ -27,6 +28,8 @@ pub enum ModelErrorKind {
 }
 
 /// Why a model gave no reply. It never holds a key.
+///
+/// `#[retry]` gives up at once on a failed setup, a bad key and a rejected request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModelError {
     kind: ModelErrorKind,
@@ -69,4 +72,10 @@ impl fmt::Display for ModelError {
     }
 }
 
-impl Error for ModelError {}
+impl Error for ModelError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        // A malformed reply may come out right the next time.
+        let is_hopeless = !self.is_transient() && self.kind != ModelErrorKind::Malformed;
+        is_hopeless.then_some(&Hopeless)
+    }
+}

@@ -7,8 +7,10 @@ use std::fmt;
 /// One entry of a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Message {
     /// Instructions for the model.
+    #[non_exhaustive]
     System {
         /// The instructions.
         #[serde(alias = "content")]
@@ -16,6 +18,7 @@ pub enum Message {
     },
     /// What the user said.
     #[serde(alias = "human")]
+    #[non_exhaustive]
     User {
         /// Their words.
         #[serde(alias = "content")]

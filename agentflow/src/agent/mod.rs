@@ -6,6 +6,7 @@
 
 #[cfg(feature = "acp")]
 pub mod acp;
+mod approval;
 mod conversation;
 mod error;
 mod event;
@@ -27,6 +28,7 @@ mod tool;
 mod tool_loop;
 mod usage;
 
+pub use approval::Approval;
 pub use conversation::{Conversation, ConversationUpdate};
 pub use error::{ModelError, ModelErrorKind};
 pub use event::AgentEvent;
@@ -39,6 +41,6 @@ pub use model::{Chunk, Chunks, Model, ModelExt};
 pub use remote::{Provider, RemoteModel, RemoteModelBuilder};
 pub use request::{Request, Schema, ToolSpec};
 pub use settings::Agent;
-pub use tool::{Tool, ToolContext};
-pub use tool_loop::{Approval, ToolLoop, ToolLoopNode, ToolLoopTask};
+pub use tool::Tool;
+pub use tool_loop::{ToolLoop, ToolLoopNode, ToolLoopTask};
 pub use usage::Usage;

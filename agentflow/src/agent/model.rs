@@ -5,7 +5,7 @@ use super::{
     Usage,
 };
 use crate::Ctx;
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, TryFutureExt};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use std::{pin::Pin, sync::Arc};
@@ -52,35 +52,46 @@ pub enum Chunk {
     },
 }
 
-/// The ways to call any [`Model`].
+/// The ways to call any [`Model`]. A request may be just a text, or a list of messages.
 pub trait ModelExt: Model {
     /// The whole reply.
     fn reply<'a>(
         &'a self,
-        request: Request<'a>,
+        request: impl Into<Request<'a>>,
     ) -> impl Future<Output = Result<Reply, ModelError>> + Send + 'a {
-        collect(self, request, None::<&Ctx>)
+        collect(self, request.into(), None::<&Ctx>)
     }
 
     /// The whole reply, whose pieces go to the run's stream as [`AgentEvent`]s while it is written.
     fn reply_in<'a, D: Send + Sync>(
         &'a self,
         cx: &'a Ctx<D>,
-        request: Request<'a>,
+        request: impl Into<Request<'a>>,
     ) -> impl Future<Output = Result<Reply, ModelError>> + Send + 'a {
-        collect(self, request, Some(cx))
+        collect(self, request.into(), Some(cx))
     }
 
-    /// A reply in the form of a `T`, and what it cost.
-    fn extract<'a, T: JsonSchema + DeserializeOwned>(
+    /// A reply in the form of a `T`.
+    fn extract<'a, T: JsonSchema + DeserializeOwned + 'a>(
         &'a self,
-        mut request: Request<'a>,
+        request: impl Into<Request<'a>>,
+    ) -> impl Future<Output = Result<T, ModelError>> + Send + 'a {
+        self.extract_with_usage(request.into()).map_ok(|(value, _)| value)
+    }
+
+    /// The same, and what it cost.
+    fn extract_with_usage<'a, T: JsonSchema + DeserializeOwned>(
+        &'a self,
+        request: impl Into<Request<'a>>,
     ) -> impl Future<Output = Result<(T, Usage), ModelError>> + Send + 'a {
+        let mut request = request.into();
         request.format = Some(Schema::of::<T>());
         async move {
             let reply = self.reply(request).await?;
             let value = serde_json::from_str(&reply.text).map_err(|cause| {
-                let message = format!("the model's reply is not a `{}`: {cause}", T::schema_name());
+                let (name, start) = (T::schema_name(), format!("{:.200}", reply.text));
+                let message =
+                    format!("the model's reply is not a `{name}`: {cause}; it begins {start:?}");
                 ModelError::new(ModelErrorKind::Malformed, message)
             })?;
             Ok((value, reply.usage))

@@ -62,6 +62,19 @@ impl<'a> Request<'a> {
     }
 }
 
+macro_rules! requests {
+    ($make:ident: $($from:ty),*) => {$(
+        impl<'a> From<$from> for Request<'a> {
+            fn from(from: $from) -> Self {
+                Self::$make(from)
+            }
+        }
+    )*};
+}
+
+requests!(user: &str, &String, String);
+requests!(new: &'a [Message], &'a Vec<Message>, Vec<Message>, Cow<'a, [Message]>);
+
 /// A tool as the model sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {

@@ -1,7 +1,7 @@
 //! A function that a model may call.
 
-use super::{Schema, ToolCall, ToolResult, ToolSpec};
-use crate::Result;
+use super::{Approval, Schema, ToolCall, ToolResult, ToolSpec};
+use crate::{Ctx, Error, Result};
 use futures_util::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -37,26 +37,18 @@ pub struct Tool {
 }
 
 /// Reads the arguments, and gives the work that they ask for, not yet begun.
-type Bind = dyn Fn(&str, ToolContext) -> serde_json::Result<Work> + Send + Sync;
+type Bind = dyn Fn(&str, Ctx) -> serde_json::Result<Work> + Send + Sync;
 type Work = BoxFuture<'static, Result<String>>;
-
-/// Where a call comes from, for [`Tool::with_context`].
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ToolContext {
-    /// The thread's id, or `None` in memory.
-    pub thread_id: Option<String>,
-    /// The same if a crash repeats this call, and new for every other call.
-    pub idempotency_key: String,
-}
 
 impl Tool {
     /// A tool whose arguments are the fields of `A`. A string that it returns goes to the model as
     /// it is, and anything else as JSON.
+    ///
+    /// The function is cloned for each call, so an `async move` closure can hold a pool or a client.
     pub fn new<A, T, F>(
         name: impl Into<String>,
         description: impl Into<String>,
-        function: impl Fn(A) -> F + Send + Sync + 'static,
+        function: impl FnOnce(A) -> F + Clone + Send + Sync + 'static,
     ) -> Self
     where
         A: DeserializeOwned + JsonSchema + Send + 'static,
@@ -66,11 +58,12 @@ impl Tool {
         Self::with_context(name, description, move |arguments, _| function(arguments))
     }
 
-    /// The same as [`Tool::new`], for a function that also takes a [`ToolContext`].
+    /// The same as [`Tool::new`], for a function that also takes the call's [`Ctx`]. Through it, a
+    /// tool can emit, ask, run a subgraph and get an idempotency key, as a node does.
     pub fn with_context<A, T, F>(
         name: impl Into<String>,
         description: impl Into<String>,
-        function: impl Fn(A, ToolContext) -> F + Send + Sync + 'static,
+        function: impl FnOnce(A, Ctx) -> F + Clone + Send + Sync + 'static,
     ) -> Self
     where
         A: DeserializeOwned + JsonSchema + Send + 'static,
@@ -84,14 +77,13 @@ impl Tool {
     /// A tool whose schema is known only at run time.
     pub fn from_spec<A, T, F>(
         spec: ToolSpec,
-        function: impl Fn(A, ToolContext) -> F + Send + Sync + 'static,
+        function: impl FnOnce(A, Ctx) -> F + Clone + Send + Sync + 'static,
     ) -> Self
     where
         A: DeserializeOwned + Send + 'static,
         T: Serialize,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let function = Arc::new(function);
         let bind = move |arguments: &str, context| -> serde_json::Result<Work> {
             let (arguments, function) = (serde_json::from_str(arguments)?, function.clone());
             Ok(Box::pin(async move { as_text(function(arguments, context).await?) }))
@@ -100,7 +92,7 @@ impl Tool {
         Self { spec, bind, needs_approval: false, timeout: None, max_output }
     }
 
-    /// Has the loop ask a question before each call. See [`Approval`](super::Approval).
+    /// Asks a question before each call. See [`Approval`].
     pub fn needs_approval(self) -> Self {
         Self { needs_approval: true, ..self }
     }
@@ -131,36 +123,38 @@ impl Tool {
         &self.spec
     }
 
-    /// Runs one call, for a loop of your own. It asks for no approval and records nothing.
-    pub async fn call(&self, call: &ToolCall, context: ToolContext) -> ToolResult {
-        match self.prepare(call, context) {
-            Ok(work) => work.await,
-            Err(malformed) => malformed,
-        }
-    }
-
-    pub(super) fn asks_first(&self) -> bool {
-        self.needs_approval
-    }
-
-    /// Checks the arguments now, so that nobody is asked to approve a call that cannot run.
-    pub(super) fn prepare<'a>(
-        &'a self,
-        call: &'a ToolCall,
-        context: ToolContext,
-    ) -> Result<impl Future<Output = ToolResult> + Send + 'a, ToolResult> {
+    /// Runs one call as [`ToolLoop`](super::ToolLoop) does, for a loop of your own: it asks for any
+    /// approval, and records the result. What goes wrong with the call itself is in that result.
+    pub async fn call<D>(&self, call: &ToolCall, cx: &Ctx<D>) -> Result<ToolResult, Error> {
+        let cx = cx.part(&call.id);
         // Some models write nothing at all, or `null`, for a tool that takes nothing.
         let arguments =
             if matches!(call.arguments.trim(), "" | "null") { "{}" } else { &call.arguments };
-        let work = (self.bind)(arguments, context).map_err(|cause| {
-            call.failed(self.clip(format!("the arguments do not fit the tool's schema: {cause}")))
-        })?;
-        Ok(async move {
-            match self.finish(work).await {
+        // Checked first, so that nobody is asked to approve a call that cannot run.
+        let work = match (self.bind)(arguments, cx.part("work")) {
+            Ok(work) => work,
+            Err(cause) => {
+                let why = format!("the arguments do not fit the tool's schema: {cause}");
+                return Ok(call.failed(self.clip(why)));
+            }
+        };
+        if self.needs_approval {
+            match cx.interrupt(Approval::KEY, call).await? {
+                Approval::Plain(true) => {}
+                Approval::Plain(false) => return Ok(call.failed("the user refused this call")),
+                Approval::Refusal { refuse } => {
+                    return Ok(call.failed(format!("the user refused this call: {refuse}")));
+                }
+            }
+        }
+        let result = async {
+            Ok(match self.finish(work).await {
                 Ok(text) => call.succeeded(self.clip(text)),
                 Err(error) => call.failed(self.clip(error.to_string())),
-            }
-        })
+            })
+        };
+        // Unlike `#[memo]`, this outlasts an edit of the thread.
+        cx.once("tool", result).await
     }
 
     async fn finish(&self, work: Work) -> Result<String> {

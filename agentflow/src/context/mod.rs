@@ -81,6 +81,12 @@ impl<D> Ctx<D> {
         }
     }
 
+    /// An owned context for one part of this task's work, such as a call of a tool.
+    #[cfg(feature = "agent")]
+    pub(crate) fn part(&self, name: &str) -> Ctx {
+        Ctx { deps: Arc::new(()), task: self.task.part(name) }
+    }
+
     /// The context of another task of the same step.
     pub(crate) fn sibling(&self) -> Self {
         Self { deps: self.deps.clone(), task: self.task.sibling() }

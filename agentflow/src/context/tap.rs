@@ -139,8 +139,13 @@ impl Tap {
     /// For a reader that takes every event as it comes.
     pub fn unbounded(wanted: Wanted, deliver: impl Fn(Report) + Send + Sync + 'static) -> Self {
         let tap = Self::new(wanted, deliver);
-        tap.room.close();
+        tap.stop_waiting();
         tap
+    }
+
+    /// From now on no event waits for room.
+    pub fn stop_waiting(&self) {
+        self.room.close();
     }
 
     /// Waits for room for one event.

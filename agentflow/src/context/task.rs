@@ -28,7 +28,7 @@ pub struct Task {
     pub slot: usize,
     attempt: AtomicU32,
     has_retries: AtomicBool,
-    local: OnceLock<Box<Local>>,
+    local: OnceLock<Arc<Local>>,
 }
 
 /// Made when the task first asks for something.
@@ -98,6 +98,25 @@ impl Task {
         Self { steps_left, node, index, slot, ..fresh }
     }
 
+    /// The same task, for a part of its work that outlives a borrow and has effects of its own.
+    #[cfg(feature = "agent")]
+    pub fn part(&self, name: &str) -> Self {
+        let mut scope = self.scope.as_deref().cloned().unwrap_or_default();
+        scope.part = Some(self.owner_of_effects().child(&[b"part", name.as_bytes()]));
+        Self {
+            scope: Some(Arc::new(scope)),
+            attempt: self.attempt().into(),
+            has_retries: self.has_retries.load(Relaxed).into(),
+            local: self.local().clone().into(),
+            ..self.sibling()
+        }
+    }
+
+    /// The id from which those of effects and idempotency keys follow.
+    pub fn owner_of_effects(&self) -> Id {
+        self.scope.as_ref().and_then(|scope| scope.part).unwrap_or(self.local().id)
+    }
+
     #[inline(always)]
     pub fn begin(&mut self, node: &'static str, index: usize, slot: usize) {
         (self.node, self.index, self.slot) = (node, index, slot);
@@ -128,12 +147,12 @@ impl Task {
         }
     }
 
-    pub fn local(&self) -> &Local {
+    pub fn local(&self) -> &Arc<Local> {
         self.local.get_or_init(|| {
             let scope = self.scope.as_deref();
             let id = scope.and_then(|scope| scope.id).unwrap_or_else(Id::random);
             let ledger = scope.and_then(|scope| scope.ledger.clone()).unwrap_or_default();
-            Box::new(Local {
+            Arc::new(Local {
                 id: id.task(self.visit, self.slot),
                 ledger,
                 attempt: Mutex::default(),

@@ -50,6 +50,12 @@ impl<D> Ctx<D> {
     }
 }
 
+/// A type's name without its modules, which are private and change.
+fn without_paths(name: &str) -> String {
+    let is_boundary = |letter: char| !letter.is_alphanumeric() && !"_:".contains(letter);
+    name.split_inclusive(is_boundary).filter_map(|path| path.rsplit("::").next()).collect()
+}
+
 fn first_deadline(local: &Local, id: Id, at: Time) -> Result<Time, Error> {
     let recorded = local.ledger.notes().deadlines.get(&id).copied();
     recorded.map_or_else(|| local.ledger.note([Note::Deadline { id, at }]).map(|()| at), Ok)
@@ -156,7 +162,7 @@ impl Request<'_> {
                 node: self.task.node.to_owned(),
                 path: self.task.path(),
                 payload: Blob(payload),
-                expects: self.expects.to_owned(),
+                expects: without_paths(self.expects),
                 again: local.ledger.notes().refused.get(&id).cloned().map(AskedAgain::WrongType),
             }))
         });
@@ -212,7 +218,7 @@ impl Request<'_> {
         if let Err(cause) = (self.fits)(&signal.value.0) {
             // Left in the inbox, it would block every later signal. The log keeps its value.
             ledger.note_in(notes, received(Some(signal.value)), None)?;
-            let (key, expects) = (&self.key, self.expects);
+            let (key, expects) = (&self.key, without_paths(self.expects));
             let message = format!(
                 "the signal {key:?} is not a `{expects}` ({cause}); it was set aside, and `resume` \
                  waits for another"

@@ -50,3 +50,16 @@ pub enum ErrorKind {
     /// The queue of a fleet failed, or none of its workers could run the thread.
     Fleet,
 }
+impl ErrorKind {
+    /// The HTTP status that suits it, for a handler of your own.
+    pub fn http_status(self) -> u16 {
+        use ErrorKind::*;
+        match self {
+            NotFound => 404,
+            Busy | Lost | Unfinished | AlreadyExists | NotOpen | NotDue | Incompatible => 409,
+            InvalidInput | WrongType | Reducer | Unstorable => 422,
+            Node | Panic | Timeout | StepLimit | Paused | Stopped | Stalled | Corrupt => 500,
+            Storage | Fleet => 503,
+        }
+    }
+}

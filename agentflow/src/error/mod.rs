@@ -4,11 +4,13 @@ mod kind;
 mod node;
 
 pub use kind::ErrorKind;
+pub(crate) use node::Hopeless;
 pub use node::NodeError;
 
 use crate::{
     checkpoint::{StorageError, StorageErrorKind},
     plumbing::{causes, chained},
+    state::FoldError,
 };
 use std::{any::Any, error::Error as StdError, fmt};
 
@@ -142,7 +144,8 @@ impl StdError for InSubgraph {
 fn describe(error: &(dyn StdError + 'static)) -> String {
     // These describe all their own causes.
     let last = causes(error).position(|cause| cause.is::<Error>() || cause.is::<InSubgraph>());
-    chained(causes(error).take(last.map_or(usize::MAX, |last| last + 1)).map(ToString::to_string))
+    let told = causes(error).take(last.map_or(usize::MAX, |last| last + 1));
+    chained(told.filter(|cause| !cause.is::<Hopeless>()).map(ToString::to_string))
 }
 
 impl fmt::Display for Error {
@@ -176,6 +179,12 @@ impl fmt::Debug for Error {
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         Some(&*self.0.cause)
+    }
+}
+
+impl From<FoldError> for Error {
+    fn from(error: FoldError) -> Self {
+        Self::new(ErrorKind::Reducer, error)
     }
 }
 

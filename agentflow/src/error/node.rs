@@ -1,6 +1,19 @@
 use super::{Cause, Error, ErrorKind};
-use crate::state::reducers::Refusal;
+use crate::{plumbing::causes, state::reducers::Refusal};
 use std::{error::Error as StdError, fmt};
+
+/// Among an error's causes, this makes it permanent, whatever wraps it on its way out of a node.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "agent"), expect(dead_code, reason = "only models give it"))]
+pub struct Hopeless;
+
+impl fmt::Display for Hopeless {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("another try would fail too")
+    }
+}
+
+impl StdError for Hopeless {}
 
 /// A node's failure. `?` makes one from any error, and `.into()` from a message.
 // It is no `std::error::Error`, or that conversion would overlap with the one from itself.
@@ -55,7 +68,10 @@ impl<E: Into<Cause>> From<E> for NodeError {
             // One that names no place yet came from this task's own `Ctx`, and keeps its kind.
             Ok(error) if error.step().is_none() && error.thread().is_none() => return Self(*error),
             Ok(error) => (error.0.permanent, error as Cause),
-            Err(cause) => (false, cause),
+            Err(cause) => {
+                let is_hopeless = causes(&*cause).any(|it| it.is::<Hopeless>());
+                (is_hopeless, cause)
+            }
         };
         let mut error = Error::new(ErrorKind::Node, cause);
         error.0.permanent = permanent;

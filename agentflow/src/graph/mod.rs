@@ -41,7 +41,7 @@ impl<N: Node> PartialEq<N> for NodeName {
 }
 
 /// A graph and its deps. Only `graph!` implements this.
-pub trait Graph: Clone + Send + Sync + 'static {
+pub trait Graph: AsRef<Self> + Clone + Send + Sync + 'static {
     /// The state that its nodes read and update.
     type State: State;
     /// The object that its nodes and rules are given.

@@ -4,17 +4,17 @@ use super::{Board, Frozen, Halt, Keeper, Launch, Opened, Outcome, Run, Update, f
 use crate::{
     error::{Error, ErrorKind},
     graph::Graph,
-    state::{State, fold::Written, journal::Silent},
+    state::{FoldError, Initial, State, fold::Written, journal::Silent},
 };
 use std::future::ready;
 
 /// Marks a [`Run`] in memory, which gives the final state.
-pub struct InMemory<G: Graph>(G::State);
+pub struct InMemory<G: Graph>(Result<G::State, FoldError>);
 
 /// What a graph's own `run` calls.
 #[inline]
-pub fn run<G: Graph>(graph: G, initial: G::State) -> Run<G> {
-    Run::new(graph, InMemory(initial))
+pub fn run<G: Graph>(graph: G, initial: impl Initial<G::State>) -> Run<G> {
+    Run::new(graph, InMemory(initial.into_state()))
 }
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl<G: Graph> Launch<G> for InMemory<G> {
 
     #[inline]
     fn load(self, _: &G::Deps) -> impl Future<Output = Result<G::State, Error>> + Send {
-        ready(Ok(self.0))
+        ready(self.0.map_err(Error::from))
     }
 
     #[inline]
@@ -76,7 +76,8 @@ fn unfinished(halt: &Halt) -> Error {
             ErrorKind::Paused,
             format!(
                 "a node waits for {wait}, and a run in memory cannot wait; run it on a thread: \
-                 `graph.checkpointer(Memory::new()).thread(id).run(input)`"
+                 `graph.checkpointer(Memory::new()).thread(id).run(input)`, or from within a node with \
+                 `cx.subgraph`"
             ),
         ),
     }

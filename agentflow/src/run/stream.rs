@@ -1,4 +1,4 @@
-use super::{Event, Outcome, StreamMode, Watch, task::AbortOnDrop};
+use super::{Event, Outcome, StreamMode, Watch};
 use crate::{
     context::Tap,
     error::{Error, ErrorKind},
@@ -12,10 +12,10 @@ use std::{
     sync::{Arc, Mutex},
     task::{Context, Poll, ready},
 };
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, task::AbortHandle};
 
 /// The events of a run, ending with [`Event::Done`], [`Event::Paused`] or an error. Dropping it
-/// cancels the run.
+/// cancels the run, but see [`finish_if_dropped`](Self::finish_if_dropped).
 #[must_use = "dropping the stream cancels the run"]
 pub struct RunStream<S: State> {
     events: mpsc::UnboundedReceiver<Result<Event<S>, Error>>,
@@ -24,7 +24,8 @@ pub struct RunStream<S: State> {
     run: Arc<Mutex<Option<BoxFuture<'static, ()>>>>,
     taken: usize,
     ended: bool,
-    _task: AbortOnDrop,
+    /// `None` if the run is to outlive the stream.
+    task: Option<AbortHandle>,
 }
 
 impl<S: State> RunStream<S> {
@@ -51,7 +52,14 @@ impl<S: State> RunStream<S> {
         let task = tokio::spawn(poll_fn(move |waker| {
             lock(&polled).as_mut().map_or(Poll::Ready(()), |run| run.as_mut().poll(waker))
         }));
-        Self { events, tap, run, taken: 0, ended: false, _task: AbortOnDrop(task.abort_handle()) }
+        Self { events, tap, run, taken: 0, ended: false, task: Some(task.abort_handle()) }
+    }
+
+    /// Lets the run go on to its end if the stream is dropped, as when a browser leaves in the
+    /// middle of a reply. On a thread, the snapshot then tells how it ended.
+    pub fn finish_if_dropped(mut self) -> Self {
+        self.task = None;
+        self
     }
 
     /// The next event, without the need to import `StreamExt`.
@@ -95,7 +103,13 @@ impl<S: State> FusedStream for RunStream<S> {
 
 impl<S: State> Drop for RunStream<S> {
     fn drop(&mut self) {
-        lock(&self.run).take();
+        match &self.task {
+            Some(task) => {
+                task.abort();
+                lock(&self.run).take();
+            }
+            None => self.tap.stop_waiting(),
+        }
     }
 }
 

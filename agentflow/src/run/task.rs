@@ -149,7 +149,7 @@ fn spawn<G: Graph, K: Keeper<G>>(board: Arc<Board<G>>, cx: Ctx<G::Deps>) -> Join
     tokio::spawn(async move { work::<G, K>(&board, &cx).await })
 }
 
-pub struct AbortOnDrop(pub AbortHandle);
+struct AbortOnDrop(AbortHandle);
 
 impl Drop for AbortOnDrop {
     fn drop(&mut self) {

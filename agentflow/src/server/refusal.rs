@@ -56,16 +56,8 @@ impl Refusal {
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        use ErrorKind::*;
-        let status = match error.kind() {
-            NotFound => StatusCode::NOT_FOUND,
-            Busy | Lost | Unfinished | AlreadyExists | NotOpen | NotDue | Incompatible => {
-                StatusCode::CONFLICT
-            }
-            InvalidInput | WrongType | Reducer | Unstorable => StatusCode::UNPROCESSABLE_ENTITY,
-            Storage => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
+        let status = StatusCode::from_u16(error.kind().http_status())
+            .unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         Self::new(status, &format!("{:?}", error.kind()), error)
     }
 }

@@ -55,6 +55,25 @@ pub trait State: Sized + Send + Sync + 'static {
     }
 }
 
+/// What a run in memory or a subgraph starts from: a state, or an update to its default.
+#[diagnostic::on_unimplemented(
+    message = "a run of the state `{S}` cannot start from `{Self}`",
+    label = "expected a `{S}`, or an update of it",
+    note = "to start from an update, the state needs `Default`"
+)]
+pub trait Initial<S> {
+    #[doc(hidden)]
+    fn into_state(self) -> Result<S, FoldError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: State> Initial<S> for S {
+    #[inline]
+    fn into_state(self) -> Result<S, FoldError> {
+        Ok(self)
+    }
+}
+
 /// One field of a state.
 #[derive(Debug)]
 pub struct FieldInfo {

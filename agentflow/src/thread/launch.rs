@@ -23,6 +23,8 @@ pub struct OnThread<G: Graph> {
     /// What a stop leaves the thread as.
     pub(super) once_stopped: Status,
     pub(super) request: Option<u64>,
+    /// Whether input takes the place of a run that was cut short.
+    pub(super) supersedes: bool,
 }
 
 pub(super) type Answers = Vec<(String, Result<Payload, CodecError>)>;
@@ -107,7 +109,7 @@ impl<G: DurableGraph> OnThread<G> {
         }
         keeper.request = self.request;
         match self.action {
-            Action::Run(input) => start(keeper, trail, input, deps).await,
+            Action::Run(input) => start(keeper, trail, input, self.supersedes, deps).await,
             Action::Resume => resume(keeper, existing(trail)?, Vec::new()).await,
             Action::Wake => wake(keeper, existing(trail)?).await,
             Action::Answer(answers) => resume(keeper, existing(trail)?, answers).await,
@@ -117,24 +119,34 @@ impl<G: DurableGraph> OnThread<G> {
     }
 }
 
-pub(super) fn unfinished() -> Error {
-    let message = "its last run has not finished, so it takes no new input; go on with `resume` \
-                   or `answer`, or drop that run with `abandon`";
+pub(super) fn unfinished(status: Status) -> Error {
+    let (how, advice) = match status {
+        Status::Paused => ("is paused", "`resume` or `answer`, or drop that run with `abandon`"),
+        Status::Failed => ("failed", CUT_SHORT),
+        _ => ("has not finished", CUT_SHORT),
+    };
+    let message = format!("its last run {how}, so it takes no new input; go on with {advice}");
     Error::new(ErrorKind::Unfinished, message)
 }
+
+const CUT_SHORT: &str = "`resume`, or drop that run with `abandon` or `run(..).superseding()`";
 
 async fn start<G: DurableGraph>(
     keeper: &mut Recorder<G>,
     trail: Option<Trail>,
     input: Update<G>,
+    supersedes: bool,
     deps: &G::Deps,
 ) -> Result<Board<G>, Error> {
     let mut state = match trail {
         None => G::State::default(),
-        Some(trail) if trail.last().header.status == Status::Done => {
+        Some(trail) => {
+            let status = trail.last().header.status;
+            if status != Status::Done && (status == Status::Paused || !supersedes) {
+                return Err(unfinished(status));
+            }
             keeper.restore(&trail.restore()?)?
         }
-        Some(_) => return Err(unfinished()),
     };
     keeper.fold_input(&mut state, input, None, true)?;
     let board = Board::after(None, state, deps)?;
@@ -235,6 +247,10 @@ pub(super) fn open_questions<'a>(
     let not_open = |message: String| Error::new(ErrorKind::NotOpen, message);
     let found = answers.iter().map(|(id, _)| {
         let Some(wait) = Id::parse(id).and_then(|id| open.remove(&id)) else {
+            if let Some(wait) = open.values().find(|wait| wait.key == *id) {
+                let message = format!("{id:?} is a question's key; answer by its id, {}", wait.id);
+                return Err(not_open(message));
+            }
             return Err(not_open(format!(
                 "the question {id:.64?} is not open: it was answered, replaced or never asked; \
                  `snapshot` lists the open ones"

@@ -54,7 +54,7 @@ impl<G: DurableGraph> Thread<G> {
     /// Folds `input` into the saved state (`Default` at first), commits that, and runs from `START`.
     ///
     /// A thread whose last run has not finished refuses, with
-    /// [`ErrorKind::Unfinished`](crate::ErrorKind::Unfinished).
+    /// [`ErrorKind::Unfinished`](crate::ErrorKind::Unfinished), but see [`Run::superseding`].
     pub fn run(&self, input: Update<G>) -> Run<G, OnThread<G>> {
         self.launch(Action::Run(input))
     }
@@ -152,6 +152,7 @@ impl<G: DurableGraph> Thread<G> {
             action,
             once_stopped: Status::Stopped,
             request: None,
+            supersedes: false,
         };
         Run::new(self.graph.clone(), launch)
     }
@@ -166,6 +167,14 @@ impl<G: DurableGraph> Run<G, OnThread<G>> {
     /// takes that step, even with the same breakpoints.
     pub fn pause_before(self, nodes: impl IntoIterator<Item = G::Node>) -> Self {
         self.with_breakpoints(nodes)
+    }
+
+    /// Lets the input take the place of a last run that failed, was stopped or lost its runner, as
+    /// a chat's next message should. That run's committed steps stay. A paused thread still refuses,
+    /// so no open question is dropped, and one with a live runner is still busy.
+    pub fn superseding(mut self) -> Self {
+        self.launch.supersedes = true;
+        self
     }
 
     /// Like [`stop_on`](Run::stop_on), whose future it replaces, but the thread stays

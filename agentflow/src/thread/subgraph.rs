@@ -11,7 +11,7 @@ use crate::{
     graph::DurableGraph,
     log::{Cause, Id, Segment, Wait, WaitsOn},
     run::{Board, Halt, Keeper, Machine, Volatile, Watch},
-    state::{Durable, stored::fields::AllFields},
+    state::{Durable, Initial, stored::fields::AllFields},
 };
 use std::{pin::Pin, sync::Arc};
 
@@ -19,7 +19,7 @@ use std::{pin::Pin, sync::Arc};
 const MAX_NESTING: usize = 16;
 
 impl<D> Ctx<D> {
-    /// Runs another graph from `initial`, and gives its final state.
+    /// Runs another graph, or a reference to one, from `initial`, and gives its final state.
     ///
     /// Each visit to the node, each item and each call gets a child of its own. On a thread the
     /// child's steps are durable: when this node runs again, the child goes on from where it was,
@@ -27,10 +27,11 @@ impl<D> Ctx<D> {
     pub fn subgraph<G: DurableGraph>(
         &self,
         key: &str,
-        graph: G,
-        initial: G::State,
+        graph: impl AsRef<G>,
+        initial: impl Initial<G::State>,
     ) -> Pin<Box<dyn Future<Output = Result<G::State, Error>> + Send + '_>> {
         let (parent, key) = (&self.task, key.to_owned());
+        let (graph, initial) = (graph.as_ref().clone(), initial.into_state());
         // Boxed, so that a graph can run itself.
         Box::pin(async move {
             check_key(&key)?;
@@ -39,7 +40,7 @@ impl<D> Ctx<D> {
                 id: parent.local().next_call(&[b"subgraph", key.as_bytes()]),
                 key: &key,
             };
-            child.run(graph, initial).await
+            child.run(graph, initial?).await
         })
     }
 }
@@ -95,7 +96,7 @@ impl Child<'_> {
     ) -> Result<G::State, Error> {
         let (parent, local) = (self.parent, self.parent.local());
         let mut scope = parent.scope.as_deref().cloned().unwrap_or_default();
-        (scope.ledger, scope.id) = (Some(local.ledger.clone()), Some(self.id));
+        (scope.ledger, scope.id, scope.part) = (Some(local.ledger.clone()), Some(self.id), None);
         scope.may_be_retried = parent.may_be_retried();
         scope.path.push(Segment {
             node: parent.node.to_owned(),

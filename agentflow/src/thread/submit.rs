@@ -80,7 +80,7 @@ impl<G: DurableGraph> OnThread<G> {
                 match &self.action {
                     _ if self.is_repeat(&notes) => return Ok(None),
                     Action::Resume | Action::Wake if status == Status::Running => return Ok(None),
-                    Action::Run(_) if status != Status::Done => return Err(unfinished()),
+                    Action::Run(_) if status != Status::Done => return Err(unfinished(status)),
                     Action::Answer(answers) => _ = open_questions(&notes, answers)?,
                     _ => {}
                 }

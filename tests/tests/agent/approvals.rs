@@ -82,7 +82,7 @@ struct Errand {
 async fn delegate(_: &Errand, cx: &Ctx<ToolLoop>) -> Result<ErrandUpdate> {
     let task = Conversation::new([Message::user("pay")]);
     let done = cx.subgraph("clerk", cx.deps().clone(), task).await?;
-    Ok(Errand::update().outcome(&done.answer().ok_or("out of turns")?.text[..]))
+    Ok(Errand::update().outcome(&done.final_reply().ok_or("out of turns")?.text[..]))
 }
 
 graph! {

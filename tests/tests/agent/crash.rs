@@ -1,5 +1,5 @@
 use crate::*;
-use agentflow::{Thread, agent::ToolContext, checkpoint::Sqlite};
+use agentflow::{Thread, checkpoint::Sqlite};
 use std::{
     env,
     io::{BufRead, BufReader},
@@ -17,8 +17,8 @@ async fn thread(file: &Path, model: ScriptedModel, tools: [Tool; 2]) -> Thread<T
 
 /// Prints a line once `quick` has its result, and the idempotency key of `slow`, which never ends.
 async fn be_killed(file: &Path) {
-    let slow = Tool::with_context("slow", "", |_: Word, context: ToolContext| async move {
-        println!("ready: {}", context.idempotency_key);
+    let slow = Tool::with_context("slow", "", |_: Word, cx: Ctx| async move {
+        println!("ready: {}", cx.idempotency_key("slow"));
         std::future::pending::<Result<()>>().await
     });
     let model = ScriptedModel::new().then(calling([call("slow", "a"), call("quick", "b")]));
@@ -51,9 +51,7 @@ async fn killed_between_a_call_and_its_result_it_resumes_with_a_valid_history() 
     victim.wait().unwrap();
 
     let (probe, model) = (Probe::default(), ScriptedModel::new().say("done"));
-    let slow = Tool::with_context("slow", "", |_: Word, context: ToolContext| async {
-        Ok(context.idempotency_key)
-    });
+    let slow = Tool::with_context("slow", "", async |_: Word, cx| Ok(cx.idempotency_key("slow")));
     let thread = thread(&file, model.clone(), [slow, marking("quick", &probe)]).await;
     let state = thread.resume().await.unwrap().done().unwrap();
     assert_eq!(last_sent(&model), [&first_key, "quick b"]);

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod crash;
+mod delegation;
 mod history;
 mod replies;
 mod size;
@@ -28,9 +29,9 @@ struct Word {
 /// A tool that marks `NAME WORD` on the probe, and gives that back.
 fn marking(name: &'static str, probe: &Probe) -> Tool {
     let probe = probe.clone();
-    Tool::new(name, "Marks a word.", move |Word { word }| {
+    Tool::new(name, "Marks a word.", async move |Word { word }| {
         probe.mark(format!("{name} {word}"));
-        async move { Ok(format!("{name} {word}")) }
+        Ok(format!("{name} {word}"))
     })
 }
 

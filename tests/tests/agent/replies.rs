@@ -43,7 +43,7 @@ async fn extract_sends_the_schema_and_reads_the_type() {
         score: u8,
     }
     let model = ScriptedModel::new().say_json(json!({"score": 7})).say("seven");
-    let (verdict, _) = model.extract::<Verdict>(Request::user("rate")).await.unwrap();
+    let verdict: Verdict = model.extract("rate").await.unwrap();
     assert_eq!(verdict, Verdict { score: 7 });
     assert_eq!(json!(model.requests()[0].format)["required"], json!(["score"]));
 

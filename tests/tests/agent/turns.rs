@@ -27,7 +27,7 @@ async fn a_round_trip_streams_its_events_and_counts_its_usage() {
     assert_eq!(seen, ["<echo>", "|", "[echo tide]", "It ", "said ", "tide.", "|"]);
 
     let state = thread.snapshot().await.unwrap().unwrap().state;
-    assert_eq!(state.answer().unwrap().text, "It said tide.");
+    assert_eq!(state.final_reply().unwrap().text, "It said tide.");
     assert_eq!((state.turns, state.usage), (2, usage + usage));
     let request = &model.requests()[1];
     assert_eq!(request.system.as_deref(), Some("Be brief."));
@@ -125,10 +125,10 @@ async fn the_turn_budget_ends_a_run_with_every_call_answered_and_is_new_each_run
     let agent = Agent::new(model.say("done")).tool(marking("echo", &Probe::default()));
     let thread = on_thread(agent.max_turns(3));
     let state = thread.run(Conversation::say("go")).await.unwrap().done().unwrap();
-    assert_eq!((state.turns, state.answer(), results(&state.messages).len()), (3, None, 3));
+    assert_eq!((state.turns, state.final_reply(), results(&state.messages).len()), (3, None, 3));
 
     let state = thread.run(Conversation::say("go on")).await.unwrap().done().unwrap();
-    assert_eq!((state.turns, state.answer().unwrap().text.as_str()), (2, "done"));
+    assert_eq!((state.turns, state.final_reply().unwrap().text.as_str()), (2, "done"));
 }
 
 #[tokio::test]
@@ -139,7 +139,7 @@ async fn the_turn_budget_is_new_each_run_in_memory_too() {
     let mut state = graph.run(go()).await.unwrap();
     state.messages.push(Message::user("again"));
     let state = graph.run(state).await.unwrap();
-    assert_eq!((state.turns, state.answer().is_some()), (2, true));
+    assert_eq!((state.turns, state.final_reply().is_some()), (2, true));
 }
 
 #[tokio::test]
@@ -160,7 +160,7 @@ async fn a_models_failure_fails_the_step_and_a_resume_runs_no_tool_again() {
     let thread = on_thread(Agent::new(model.say("done")).tool(marking("echo", &probe)));
     let error = thread.run(Conversation::say("go")).await.unwrap_err();
     assert_eq!(error.downcast_ref(), Some(&down));
-    assert!(thread.resume().await.unwrap().done().unwrap().answer().is_some());
+    assert!(thread.resume().await.unwrap().done().unwrap().final_reply().is_some());
     assert_eq!(probe.marks(), ["echo a"]);
 }
 

@@ -89,7 +89,7 @@ async fn inputs_and_answers_are_checked_as_locally_and_stay_out_of_temporal() {
     let large = "x".repeat(5 << 20);
     let input = Job::update().task("ask").seen([large.clone()]);
     let question = soon(thread.run(input)).await.unwrap().paused().unwrap().questions.remove(0).id;
-    refused(thread.run(Job::update()).await, ErrorKind::Unfinished, "has not finished");
+    refused(thread.run(Job::update()).await, ErrorKind::Unfinished, "takes no new input");
     refused(thread.answer("0", "word").await, ErrorKind::NotOpen, "not open");
     refused(soon(thread.answer(&question, 7)).await, ErrorKind::WrongType, "is still open");
     for _ in 0..2 {

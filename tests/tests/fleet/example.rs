@@ -17,7 +17,7 @@ async fn an_answer_finishes_a_paused_thread_after_every_worker_is_replaced() {
     }
 
     assert_eq!(cluster.cli(start).await.unwrap(), paused);
-    assert!(cluster.cli("start v2").await.unwrap_err().contains("has not finished"));
+    assert!(cluster.cli("start v2").await.unwrap_err().contains("takes no new input"));
     let _new = cluster.worker("new", 1).await;
     let done = "v2: Done, 2 of 2 hosts upgraded\n";
     assert_eq!(cluster.cli("answer v2 yes --wait").await.unwrap(), done);

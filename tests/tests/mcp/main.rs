@@ -1,7 +1,7 @@
 //! MCP against the protocol's reference server, which tests/mcp/install.sh installs.
 
 use agentflow::{
-    agent::{Agent, Conversation, Mcp, Message, Tool, ToolCall, ToolContext, ToolLoop, ToolResult},
+    agent::{Agent, Conversation, Mcp, Message, Tool, ToolCall, ToolLoop, ToolResult},
     testing::ScriptedModel,
 };
 use serde_json::{Value, json};
@@ -35,7 +35,7 @@ async fn http_server() -> (tokio::process::Child, String) {
 
 async fn call(tools: &[Tool], name: &str, arguments: Value) -> ToolResult {
     let tool = tools.iter().find(|tool| tool.name() == name).unwrap();
-    tool.call(&ToolCall::new(name, arguments.to_string()), ToolContext::default()).await
+    tool.call(&ToolCall::new(name, arguments.to_string()), &agentflow::Ctx::test(())).await.unwrap()
 }
 
 /// The loop uses the server's tools like any other, even once `mcp` itself is gone.

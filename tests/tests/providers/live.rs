@@ -88,7 +88,8 @@ async fn converse(format: Provider, url: &str) -> RemoteModel {
 }
 
 async fn extract(model: &RemoteModel) {
-    let asked = model.extract::<Place>(Request::user("Which city is the capital of France?"));
+    let asked =
+        model.extract_with_usage::<Place>(Request::user("Which city is the capital of France?"));
     assert_eq!(asked.await.unwrap().0.city, "Paris");
 }
 

@@ -117,7 +117,7 @@ async fn ollama_gets_every_result_of_a_reply() {
 async fn extract_sends_its_schema_in_anthropics_format() {
     let fake = Fake::start([Answer::text(Provider::Anthropic, r#"{"city": "Oslo"}"#)]).await;
     let model = build(fake.model(Provider::Anthropic));
-    assert_eq!(model.extract::<Place>(Request::user("?")).await.unwrap().0.city, "Oslo");
+    assert_eq!(model.extract::<Place>("?").await.unwrap().city, "Oslo");
     let format = &fake.received()[0].body["output_config"]["format"];
     assert_eq!(format["schema"]["required"], json!(["city"]));
 }

@@ -137,3 +137,32 @@ async fn fields_and_items_may_be_static_references_in_memory() {
     let done = Counting::new().run(Borrowing { name: "a", ..Borrowing::default() }).await.unwrap();
     assert_eq!(done.counts["a"], 2);
 }
+
+#[derive(State, Default, Debug, PartialEq)]
+struct Lenient {
+    #[reducer(append)]
+    names: Vec<String>,
+    #[reducer(union)]
+    pairs: std::collections::BTreeSet<(u8, u8)>,
+    #[reducer(append)]
+    bytes: Vec<u8>,
+    text: Option<String>,
+    count: Option<u8>,
+    nested: Option<Option<u8>>,
+}
+
+#[test]
+fn pushes_add_up_and_an_option_takes_its_value_bare() {
+    let update =
+        Lenient::update().names(["a".into()]).push_names("b").push_names(String::from("c"));
+    let update = update.push_pairs((1, 2)).push_bytes(3).text("x".to_owned()).count(4).nested(None);
+    let mut state = Lenient::default();
+    state.apply(update).unwrap();
+    assert_eq!(
+        (state.names.concat(), state.pairs.len(), &state.bytes),
+        ("abc".into(), 1, &vec![3])
+    );
+    assert_eq!((state.text.as_deref(), state.count), (Some("x"), Some(4)));
+    state.apply(Lenient::update().text(Some("y".into())).count(Some(5)).count(None)).unwrap();
+    assert_eq!((state.text.as_deref(), state.count), (Some("y"), None));
+}

@@ -306,3 +306,14 @@ async fn an_answer_is_checked_at_every_depth() {
     assert_eq!(ask_for::<Ruling>(json!({"kind": 0, "cents": 1})).await, None);
     assert_eq!(ask_for(json!({"kind": "Fine", "cents": 1})).await, Some(Ruling::Fine { cents: 1 }));
 }
+
+#[tokio::test]
+async fn a_question_names_its_type_plainly_and_is_not_answered_by_its_key() {
+    let cx = Ctx::test(());
+    cx.interrupt::<Option<(Verdict, Vec<String>)>>("key", "?").await.unwrap_err();
+    assert_eq!(cx.questions()[0].expects, "Option<(Verdict, Vec<String>)>");
+
+    let (_, thread) = thread_of(Court::new);
+    let question = only(paused(thread.run(Job::update()).await));
+    refused(thread.answer("verdict", Verdict::Reject).await, ErrorKind::NotOpen, &question.id);
+}

@@ -179,3 +179,47 @@ async fn wake_takes_up_a_suspended_thread_and_no_stopped_or_paused_one() {
     assert_eq!(done(thread.wake().await).seen, ["draft", "publish"]);
     assert_eq!(probe.count("draft"), 1);
 }
+
+#[tokio::test]
+async fn superseding_input_replaces_a_run_that_was_cut_short_and_no_other() {
+    let (probe, thread) = thread_of(Post::new);
+    probe.switch(&["fail lap"]);
+    thread.run(Job::update()).await.unwrap_err();
+    refused(thread.run(Job::update()).await, ErrorKind::Unfinished, "its last run failed");
+
+    probe.switch(&["hang"]);
+    let live = thread.run(Job::update()).superseding().stream(StreamMode::NONE).await.unwrap();
+    refused(thread.run(Job::update()).superseding().await, ErrorKind::Busy, "");
+    drop(live);
+
+    probe.switch(&[]);
+    paused(thread.run(Job::update()).superseding().pause_before([PostNode::Publish]).await);
+    refused(thread.run(Job::update()).superseding().await, ErrorKind::Unfinished, "is paused");
+    assert_eq!(done(thread.resume().await).seen, ["draft", "draft", "publish"]);
+}
+
+async fn babble(_: &Job, cx: &Cx) -> Result<Sees> {
+    for token in 0..1000 {
+        cx.emit(&token).await;
+    }
+    saw("babbled")
+}
+
+graph! { Babbling<Job, Probe> { START -> babble -> publish -> END; } }
+
+#[tokio::test]
+async fn a_run_can_finish_after_its_reader_has_left() {
+    let (probe, thread) = thread_of(Babbling::new);
+    let events = thread.run(Job::update()).stream(StreamMode::CUSTOM).await.unwrap();
+    let mut events = events.finish_if_dropped();
+    events.next().await.unwrap().unwrap();
+    drop(events);
+    probe.after("publish").await;
+    assert_eq!(now(&thread).await.state.seen[0], "babbled");
+}
+
+#[tokio::test]
+async fn the_input_of_a_thread_also_starts_a_run_in_memory() {
+    let graph = Post::new(Probe::default());
+    assert_eq!(graph.run(Job::update().topic("tides")).await.unwrap().topic, "tides");
+}

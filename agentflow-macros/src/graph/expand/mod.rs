@@ -214,8 +214,9 @@ fn handle(cx: &Context) -> TokenStream {
         #constructor
 
         impl #name where #shareable {
-            /// Runs the graph in memory. Await the result for the final state, or stream it.
-            pub fn run(&self, initial: #state) -> #library::Run<Self> {
+            /// Runs the graph in memory, from a state or from an update to its default. Await the
+            /// result for the final state, or stream it.
+            pub fn run(&self, initial: impl #library::state::Initial<#state>) -> #library::Run<Self> {
                 #library::__private::run(::core::clone::Clone::clone(self), initial)
             }
 
@@ -244,6 +245,12 @@ fn handle(cx: &Context) -> TokenStream {
             /// Its nodes and edges, as a Mermaid flowchart.
             pub fn mermaid() -> ::std::string::String {
                 Self::topology().mermaid()
+            }
+        }
+
+        impl ::core::convert::AsRef<Self> for #name {
+            fn as_ref(&self) -> &Self {
+                self
             }
         }
 

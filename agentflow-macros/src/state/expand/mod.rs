@@ -1,4 +1,5 @@
 mod fold;
+mod setters;
 mod slots;
 mod stored;
 mod update;
@@ -95,6 +96,15 @@ pub fn expand(state: &State, lib: &TokenStream) -> TokenStream {
                     __fold: &mut #private::Fold<'_, #private::Silent>,
                 ) -> ::core::result::Result<(), #lib::state::FoldError> {
                     #fold
+                }
+            }
+
+            impl<#parameters> #lib::state::Initial<#own> for #update<#arguments>
+            where #state_bounds for<'__any> #own: ::core::default::Default
+            {
+                fn into_state(self) -> ::core::result::Result<#own, #lib::state::FoldError> {
+                    let mut state = <#own as ::core::default::Default>::default();
+                    #lib::state::State::apply(&mut state, self).map(|()| state)
                 }
             }
 

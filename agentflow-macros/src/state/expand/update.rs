@@ -1,27 +1,13 @@
-//! The update type, its setters and its standard traits.
+//! The update type and its standard traits.
 
 use super::{
-    Context,
+    Context, setters,
     slots::{Role, Slot},
 };
 use crate::state::model::ReducerKind;
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Type, ext::IdentExt};
-
-const COLLECTIONS: [&str; 6] = ["Vec", "VecDeque", "HashSet", "BTreeSet", "HashMap", "BTreeMap"];
-
-fn doc(slot: &Slot) -> String {
-    let name = slot.field.name();
-    match (slot.role, &slot.field.reducer) {
-        (Role::Write, None) => format!(" Sets `{name}`."),
-        (Role::Write, Some(reducer)) => format!(" Folds into `{name}` by `{}`.", reducer.word),
-        (Role::Replace, _) => {
-            format!(" Overwrites `{name}`, before the step's other updates fold.")
-        }
-        (Role::Remove, _) => format!(" Removes the items with these keys from `{name}`."),
-    }
-}
+use syn::ext::IdentExt;
 
 pub fn definition(cx: &Context) -> TokenStream {
     let Context { lib, private, markers, update, parameters, .. } = cx;
@@ -29,7 +15,8 @@ pub fn definition(cx: &Context) -> TokenStream {
     let summary =
         format!(" A partial update of `{}`: each field is an `Option`.", cx.state.ident.unraw());
     let slots = cx.slots.iter().map(|slot| {
-        let (doc, ident, marker, ty) = (doc(slot), &slot.ident, &slot.field.ident, &slot.ty);
+        let (doc, ident, marker, ty) =
+            (setters::doc(slot), &slot.ident, &slot.field.ident, &slot.ty);
         quote!(#[doc = #doc] pub #ident: #private::Slot<__W, #markers::#marker, #ty>,)
     });
     let phantom = cx.slots.is_empty().then(|| quote!(__writes: ::core::marker::PhantomData<__W>));
@@ -82,57 +69,6 @@ impl Context<'_> {
     }
 }
 
-fn last_name(ty: &Type) -> Option<String> {
-    match ty {
-        Type::Group(group) => last_name(&group.elem),
-        Type::Path(path) => Some(path.path.segments.last()?.ident.to_string()),
-        _ => None,
-    }
-}
-
-/// Numbers and options are taken as they are, since any conversion would stop `3` and `None` from
-/// inferring.
-fn setter(cx: &Context, slot: &Slot) -> TokenStream {
-    let Context { lib, private, markers, .. } = cx;
-    let (ident, marker, ty) = (&slot.ident, &slot.field.ident, &slot.ty);
-    let reducer = slot.field.reducer.as_ref();
-    let has_untyped_key =
-        matches!(reducer.map(|it| &it.kind), Some(ReducerKind::Upsert { key_ty: None, .. }));
-    let items = quote!(::core::iter::IntoIterator::into_iter(value));
-    let mut bound = None;
-    let (parameter, value) = match last_name(ty).as_deref() {
-        _ if slot.role == Role::Remove && has_untyped_key => (
-            quote!(impl ::core::iter::IntoIterator<Item = impl #lib::state::AsKey>),
-            quote!(#private::keys(value)),
-        ),
-        Some(name) if COLLECTIONS.contains(&name) => {
-            let item = quote!(<#ty as ::core::iter::IntoIterator>::Item);
-            bound = Some(quote!(for<'__any> #ty: ::core::iter::FromIterator<#item>));
-            (
-                quote!(impl ::core::iter::IntoIterator<Item = #item>),
-                quote!(::core::iter::Iterator::collect(#items)),
-            )
-        }
-        name if name == Some("String") || reducer.is_some_and(|it| it.changes_parts()) => {
-            (quote!(impl ::core::convert::Into<#ty>), quote!(::core::convert::Into::into(value)))
-        }
-        _ => (quote!(#ty), quote!(value)),
-    };
-    let (doc, leaf) = (doc(slot), cx.leaf(slot));
-    quote! {
-        #[doc = #doc]
-        #[inline]
-        pub fn #ident(mut self, value: #parameter) -> Self
-        where
-            #private::Leaf<__W, #markers::#marker>: #private::Writable<#markers::#marker>,
-            #bound
-        {
-            self.#ident = #leaf::close::<#ty>(::core::option::Option::Some(#value));
-            self
-        }
-    }
-}
-
 pub fn impls(cx: &Context) -> TokenStream {
     let Context { lib, update, parameters, arguments, bounds, .. } = cx;
     let (own, state_bounds) = (cx.own_type(), cx.state_bounds());
@@ -145,7 +81,7 @@ pub fn impls(cx: &Context) -> TokenStream {
         quote!(#leaf::close::<#ty>(#value))
     };
 
-    let setters = cx.slots.iter().map(|slot| setter(cx, slot));
+    let setters = cx.slots.iter().map(|slot| setters::of(cx, slot));
     let widen = is_free("widen").then(|| {
         quote! {
             /// The same writes, as an update that may write any field.

@@ -195,28 +195,28 @@ impl<const N: usize> Crowd<N> {
             }
             both = if rival == node { &[] } else { rest };
         }
-        message.push(&[
-            "\nhelp: give ",
-            object,
-            " a reducer, such as `#[reducer(append)]` or `#[reducer(last)]`",
-        ]);
         let wide = if first.writes_all() { first } else { second };
         if wide.writes_all() {
             message.push(&[
-                "\nhelp: or narrow `",
+                "\nhelp: narrow `",
                 wide.name,
                 "`, which may write every field, to those it needs",
             ]);
             message.push(&[": `Update![", self.state, ": field, ..]`"]);
         } else {
             message.push(&[
-                "\nhelp: or take ",
+                "\nhelp: take ",
                 object,
                 " out of a node's `Update![",
                 self.state,
                 ": ..]`",
             ]);
         }
+        message.push(&[
+            "\nhelp: or give ",
+            object,
+            " a reducer, such as `#[reducer(append)]` or `#[reducer(last)]`",
+        ]);
         Some((rival, message))
     }
 

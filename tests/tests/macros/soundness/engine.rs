@@ -100,6 +100,12 @@ struct Embedding {
 #[derive(Clone)]
 struct Universal(Arc<Embedding>);
 
+impl AsRef<Self> for Universal {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
 impl Graph for Universal {
     type State = Log;
     type Deps = Embedding;

@@ -7,8 +7,6 @@ import { form } from "./dialog.js";
 import { editor } from "./fields.js";
 import { tree } from "./value.js";
 
-const withoutPaths = (type) => type.replaceAll(/\w+::/g, "");
-
 /** Answers that were sent, by their question's id, to be mended if they turn out not to fit. */
 const sent = new Map();
 
@@ -36,10 +34,9 @@ function whyAgain(reason, type) {
 
 /** An entry for `sync`. */
 export function questionEntry(thread, question) {
-  const { id, key, payload, expects, node, path, until, asked_again } = question;
+  const { id, key, payload, expects: type, node, path, until, asked_again } = question;
   const send = (answer) =>
     api.run(thread.id, thread.graph, { command: { resume: { [id]: answer } } });
-  const type = withoutPaths(expects);
   const asker = [...path.map((segment) => segment.node), node].join(" › ");
   const make = () =>
     html(

@@ -1,0 +1,134 @@
+//! The update's setters, and what each takes.
+
+use super::{
+    Context,
+    slots::{Role, Slot},
+};
+use crate::state::model::ReducerKind;
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{GenericArgument, Ident, PathArguments, PathSegment, Type, ext::IdentExt};
+
+const COLLECTIONS: [&str; 6] = ["Vec", "VecDeque", "HashSet", "BTreeSet", "HashMap", "BTreeMap"];
+
+pub fn doc(slot: &Slot) -> String {
+    let name = slot.field.name();
+    match (slot.role, &slot.field.reducer) {
+        (Role::Write, None) => format!(" Sets `{name}`."),
+        (Role::Write, Some(reducer)) => format!(" Folds into `{name}` by `{}`.", reducer.word),
+        (Role::Replace, _) => {
+            format!(" Overwrites `{name}`, before the step's other updates fold.")
+        }
+        (Role::Remove, _) => format!(" Removes the items with these keys from `{name}`."),
+    }
+}
+
+fn last_segment(ty: &Type) -> Option<&PathSegment> {
+    match ty {
+        Type::Group(group) => last_segment(&group.elem),
+        Type::Path(path) => path.path.segments.last(),
+        _ => None,
+    }
+}
+
+fn last_name(ty: &Type) -> Option<String> {
+    last_segment(ty).map(|segment| segment.ident.to_string())
+}
+
+/// The `T` of a `Name<T, ..>`.
+fn first_argument(ty: &Type) -> Option<&Type> {
+    let PathArguments::AngleBracketed(arguments) = &last_segment(ty)?.arguments else {
+        return None;
+    };
+    match arguments.args.first()? {
+        GenericArgument::Type(argument) => Some(argument),
+        _ => None,
+    }
+}
+
+pub fn of(cx: &Context, slot: &Slot) -> TokenStream {
+    let (setter, pusher) = (setter(cx, slot), pusher(cx, slot));
+    quote!(#setter #pusher)
+}
+
+/// `push_FIELD`, for a list or a set that its reducer adds to.
+fn pusher(cx: &Context, slot: &Slot) -> Option<TokenStream> {
+    let Context { private, markers, .. } = cx;
+    let (ident, marker, ty) = (&slot.ident, &slot.field.ident, &slot.ty);
+    let name = format!("push_{}", slot.field.name());
+    let adds = slot.role == Role::Write && slot.field.reducer.as_ref()?.changes_parts();
+    let holds_items = COLLECTIONS.contains(&&*last_name(ty)?) && !last_name(ty)?.ends_with("Map");
+    if !adds || !holds_items || cx.slots.iter().any(|other| other.ident.unraw() == name) {
+        return None;
+    }
+    // A conversion would stop a number, a tuple of numbers or `None` from inferring.
+    let item = first_argument(ty)?;
+    let converts =
+        last_name(item).is_some_and(|it| it.starts_with(char::is_uppercase) && it != "Option");
+    let parameter =
+        if converts { quote!(impl ::core::convert::Into<#item>) } else { quote!(#item) };
+    let doc =
+        format!(" Adds one item to those that this update folds into `{}`.", slot.field.name());
+    let (name, leaf) = (Ident::new(&name, marker.span()), cx.leaf(slot));
+    Some(quote! {
+        #[doc = #doc]
+        #[inline]
+        pub fn #name(mut self, item: #parameter) -> Self
+        where
+            #private::Leaf<__W, #markers::#marker>: #private::Writable<#markers::#marker>,
+            for<'__any> #ty: ::core::default::Default + ::core::iter::Extend<#item>
+        {
+            let mut items = #leaf::open::<#ty>(self.#ident).unwrap_or_default();
+            ::core::iter::Extend::<#item>::extend(&mut items, [::core::convert::Into::<#item>::into(item)]);
+            self.#ident = #leaf::close::<#ty>(::core::option::Option::Some(items));
+            self
+        }
+    })
+}
+
+/// Numbers are taken as they are, since any conversion would stop `3` from inferring.
+fn setter(cx: &Context, slot: &Slot) -> TokenStream {
+    let Context { lib, private, markers, .. } = cx;
+    let (ident, marker, ty) = (&slot.ident, &slot.field.ident, &slot.ty);
+    let reducer = slot.field.reducer.as_ref();
+    let has_untyped_key =
+        matches!(reducer.map(|it| &it.kind), Some(ReducerKind::Upsert { key_ty: None, .. }));
+    let items = quote!(::core::iter::IntoIterator::into_iter(value));
+    // There, `None` could mean either level.
+    let holds_an_option = first_argument(ty).and_then(last_name).is_some_and(|it| it == "Option");
+    let mut bound = None;
+    let (parameter, value) = match last_name(ty).as_deref() {
+        _ if slot.role == Role::Remove && has_untyped_key => (
+            quote!(impl ::core::iter::IntoIterator<Item = impl #lib::state::AsKey>),
+            quote!(#private::keys(value)),
+        ),
+        Some(name) if COLLECTIONS.contains(&name) => {
+            let item = quote!(<#ty as ::core::iter::IntoIterator>::Item);
+            bound = Some(quote!(for<'__any> #ty: ::core::iter::FromIterator<#item>));
+            (
+                quote!(impl ::core::iter::IntoIterator<Item = #item>),
+                quote!(::core::iter::Iterator::collect(#items)),
+            )
+        }
+        name if name == Some("String")
+            || name == Some("Option") && !holds_an_option
+            || reducer.is_some_and(|it| it.changes_parts()) =>
+        {
+            (quote!(impl ::core::convert::Into<#ty>), quote!(::core::convert::Into::into(value)))
+        }
+        _ => (quote!(#ty), quote!(value)),
+    };
+    let (doc, leaf) = (doc(slot), cx.leaf(slot));
+    quote! {
+        #[doc = #doc]
+        #[inline]
+        pub fn #ident(mut self, value: #parameter) -> Self
+        where
+            #private::Leaf<__W, #markers::#marker>: #private::Writable<#markers::#marker>,
+            #bound
+        {
+            self.#ident = #leaf::close::<#ty>(::core::option::Option::Some(#value));
+            self
+        }
+    }
+}
