@@ -16,6 +16,10 @@ use tokio::{runtime::Handle, sync::oneshot};
 /// would be a good part of a step's cost.
 const LINGER: Duration = Duration::from_micros(60);
 
+/// A caller watches for its result for this long before it sleeps, if the last write was alone and
+/// took less. On a slower disk, or beside other writes, being woken costs little in proportion.
+const WATCH: Duration = Duration::from_micros(300);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Durability {
     /// For what means nothing after a power cut, as claims do.
@@ -62,6 +66,7 @@ impl<T: Send, W: FnMut(&Connection) -> Result<T, Failure> + Send> Job for Write<
 struct Queue {
     jobs: Vec<Box<dyn Job>>,
     draining: bool,
+    last_was_quick: bool,
 }
 
 pub(super) struct Writer {
@@ -93,6 +98,7 @@ impl Writer {
         let mut queue = lock(&self.queue);
         queue.jobs.push(Box::new(Write { durability, work, result: None, reply }));
         let was_draining = std::mem::replace(&mut queue.draining, true);
+        let watches = queue.last_was_quick && queue.jobs.len() == 1;
         drop(queue);
         if !was_draining {
             let drain = Drain(Some(self.clone()));
@@ -101,7 +107,15 @@ impl Writer {
                 runtime.spawn_blocking(move || drain.run());
             }
         }
-        async { result.await.unwrap_or_else(|_| Err(failure("SQLite: the writer panicked"))) }
+        async move {
+            let since = Instant::now();
+            while watches && result.is_empty() && since.elapsed() < WATCH {
+                // Other tasks get their turn, and so does the writer if it has no core of its own.
+                tokio::task::yield_now().await;
+                std::thread::yield_now();
+            }
+            result.await.unwrap_or_else(|_| Err(failure("SQLite: the writer panicked")))
+        }
     }
 
     fn drain(&self) {
@@ -119,8 +133,10 @@ impl Writer {
             }
             let batch = std::mem::take(&mut queue.jobs);
             drop(queue);
+            let (is_alone, started) = (batch.len() == 1, Instant::now());
             commit(&self.connection(), &mut setting, batch);
             idle_since = Instant::now();
+            lock(&self.queue).last_was_quick = is_alone && idle_since - started < WATCH;
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
             feed::{self, Gap},
         },
         wire::{
-            Flag, messages,
+            Flag,
             run::{Mode, RunRecord, RunStatus},
             state::Interrupt,
         },
@@ -64,13 +64,13 @@ fn failure(fault: &Fault) -> Reply<Raw> {
 async fn values(hub: &Hub, thread: &str) -> Reply<Raw> {
     let found = hub.find(thread).await?;
     let snapshot = hub.graph_of(&found)?.1.snapshot(thread, None).await?;
-    Interrupt::attach(&snapshot.questions, messages::for_client(snapshot.state))
+    Interrupt::attach(&snapshot.questions, snapshot.state)
 }
 
 /// What a client who waits for a run gets.
 pub async fn result(hub: &Hub, live: &Live) -> Reply<Raw> {
     match live.ending.wait().await {
-        Ending::Values(values) => Ok(values.clone()),
+        Ending::Values(state, questions) => Interrupt::attach(questions, state.clone()),
         Ending::Cancelled if live.record.settings.is_temporary => Ok(json::empty_object()),
         Ending::Cancelled => values(hub, &live.thread).await,
         // An answer's type is known only once its node has run again.

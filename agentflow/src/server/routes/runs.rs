@@ -79,8 +79,9 @@ pub async fn stream(
 pub async fn wait(
     State(hub): Shared,
     Path(target): Path<Target>,
-    Body(request): Body<RunRequest>,
+    Body(mut request): Body<RunRequest>,
 ) -> Reply<Response> {
+    request.stream_nothing_by_default();
     let (live, leash) = start(&hub, target, request).await?;
     let (heartbeat, run) = (hub.limits.heartbeat, joins::location(&live.thread, live.record.id));
     let result = async move {
@@ -162,7 +163,7 @@ pub async fn cancel(
         return match live.ending.wait().await {
             Ending::Left(refusal) => Err(refusal.clone()),
             Ending::Cancelled => Ok(StatusCode::NO_CONTENT),
-            Ending::Values(_) | Ending::Failed(_) => Err(has_ended()),
+            Ending::Values(..) | Ending::Failed(_) => Err(has_ended()),
         };
     }
     let run = hub.find_run(&thread, id).await?;

@@ -17,7 +17,7 @@ use super::{
     wire::run::RunRecord,
 };
 use crate::{
-    ErrorKind,
+    ErrorKind, Question,
     checkpoint::{Status, Summary},
     plumbing::lock,
 };
@@ -61,7 +61,7 @@ impl Live {
 
 pub enum Ending {
     /// It is done, or it paused: the state, with the open questions.
-    Values(Raw),
+    Values(Raw, Vec<Question>),
     Cancelled,
     Failed(Refusal),
     /// This process has let go of it for this reason, and the run is not over.
@@ -125,7 +125,10 @@ impl Runs {
         let bytes = live.feed.close() + OVERHEAD;
         let bytes = match &ending {
             Ending::Left(_) => None,
-            Ending::Values(values) => Some(bytes + values.get().len()),
+            Ending::Values(state, questions) => {
+                let shown: usize = questions.iter().map(|it| it.payload.as_bytes().len()).sum();
+                Some(bytes + state.get().len() + shown)
+            }
             Ending::Cancelled | Ending::Failed(_) => Some(bytes),
         };
         _ = live.ending.set(ending);

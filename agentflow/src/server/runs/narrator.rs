@@ -1,6 +1,6 @@
 //! Puts what a run does into LangGraph's events.
 
-use super::Live;
+use super::{Ending, Live};
 use crate::{
     Origin, Payload, Question, Segment,
     agent::AgentEvent,
@@ -92,28 +92,23 @@ impl<'a> Narrator<'a> {
         }
     }
 
-    /// Gives the run's result.
-    pub fn done(&self, state: Raw) -> Raw {
-        let state = messages::for_client(state);
+    pub fn done(&mut self, state: Raw) -> Ending {
         if self.owes_values {
-            self.tell(Mode::Values, "values", &[], || Ok(state.clone()));
+            self.values(&[], Ok(state.clone()));
         }
-        state
+        Ending::Values(state, Vec::new())
     }
 
-    /// Gives the run's result: the state, with the open questions.
-    pub fn paused(&self, questions: &[Question], state: Raw) -> Reply<Raw> {
-        let interrupts = Interrupt::all(questions);
+    pub fn paused(&mut self, questions: Vec<Question>, state: Raw) -> Ending {
         // To a client, a thread that waits for a timer or a signal is as one at a breakpoint.
         self.tell(Mode::Updates, "updates", &[], || {
-            json::with_field(&json::empty_object(), INTERRUPT, &interrupts)
+            json::with_field(&json::empty_object(), INTERRUPT, &Interrupt::all(&questions))
         });
-        if interrupts.is_empty() {
-            return Ok(self.done(state));
+        if questions.is_empty() {
+            return self.done(state);
         }
-        let values = Interrupt::attach(questions, messages::for_client(state))?;
-        self.tell(Mode::Values, "values", &[], || Ok(values.clone()));
-        Ok(values)
+        self.tell(Mode::Values, "values", &[], || Interrupt::attach(&questions, state.clone()));
+        Ending::Values(state, questions)
     }
 
     pub fn fail(&self, refusal: &Refusal) -> Fault {

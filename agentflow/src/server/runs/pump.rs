@@ -101,7 +101,7 @@ impl Pump {
         let fault = match &ending {
             Ending::Left(_) => return ending,
             Ending::Failed(refusal) => Some(narrator.fail(refusal)),
-            Ending::Values(_) | Ending::Cancelled => None,
+            Ending::Values(..) | Ending::Cancelled => None,
         };
         let record = live.record.clone().ended(status, fault);
         let saved = if record.settings.is_temporary {
@@ -132,7 +132,7 @@ impl Pump {
         narrator: &mut Narrator<'_>,
     ) -> (RunStatus, Ending) {
         let (graph, thread) = (&*self.graph, &*self.live.thread);
-        let ending = |values: Reply<_>| values.map_or_else(Ending::Failed, Ending::Values);
+        let ending = |ending: Reply<_>| ending.unwrap_or_else(Ending::Failed);
         while let Some(happening) = happenings.next().await {
             match happening {
                 Ok(Happening::Task(origin, phase)) => {
@@ -152,8 +152,7 @@ impl Pump {
                 Ok(Happening::Paused(pause)) if pause.reason == PauseReason::Stopped => break,
                 Ok(Happening::Paused(pause)) => {
                     let snapshot = graph.snapshot(thread, Some(pause.step)).await;
-                    let values =
-                        snapshot.and_then(|it| narrator.paused(&pause.questions, it.state));
+                    let values = snapshot.map(|it| narrator.paused(pause.questions, it.state));
                     return (RunStatus::Interrupted, ending(values));
                 }
                 Err(error) => return (RunStatus::Error, Ending::Failed(error.into())),
@@ -180,10 +179,10 @@ impl Pump {
                 let message = last.error.unwrap_or_default();
                 Ending::Failed(Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Failed", message))
             }
-            Status::Paused => Ending::Values(narrator.paused(&last.questions, last.state)?),
+            Status::Paused => narrator.paused(last.questions, last.state),
             Status::Done => {
                 narrator.values(&[], Ok(last.state.clone()));
-                Ending::Values(narrator.done(last.state))
+                narrator.done(last.state)
             }
         };
         Ok((last.status.into(), ending))

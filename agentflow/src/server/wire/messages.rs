@@ -201,17 +201,18 @@ impl Drafts {
 }
 
 /// `object` with its list of messages converted, if it has one and each is a `From`.
-pub(super) fn convert<From: for<'de> Deserialize<'de>, To: Serialize>(
-    object: &RawValue,
-    each: impl Fn(From) -> Option<To>,
+pub(super) fn convert<'a, From: Deserialize<'a>, To: Serialize>(
+    object: &'a RawValue,
+    each: impl FnMut(From) -> Option<To>,
 ) -> Option<Raw> {
     if !object.get().contains(FIELD) {
         return None;
     }
-    let mut fields: Fields<'_> = serde_json::from_str(object.get()).ok()?;
+    let fields: Fields<'a> = serde_json::from_str(object.get()).ok()?;
     let messages: Vec<From> = serde_json::from_str(fields.get(FIELD)?.get()).ok()?;
     let messages: Vec<To> = messages.into_iter().map(each).collect::<Option<_>>()?;
     let messages = json::write(&messages).ok()?;
+    let mut fields: Fields<'_> = fields;
     fields.insert(FIELD.to_owned(), &messages);
     json::write(&fields).ok()
 }
@@ -221,9 +222,12 @@ pub(super) type Fields<'a> = IndexMap<String, &'a RawValue>;
 /// A state or an update, whose `messages` are in LangChain's shape if they are an agent's.
 pub fn for_client(object: Raw) -> Raw {
     // A type of the user's own may read as a `Message` too, but does not write the same.
-    let piece = |json: Value| {
-        let message = Message::deserialize(&json).ok()?;
-        (serde_json::to_value(&message).ok()? == json).then(|| Piece::from(message))
+    let mut rewritten = Vec::new();
+    let piece = |json: &RawValue| {
+        let message: Message = serde_json::from_str(json.get()).ok()?;
+        rewritten.clear();
+        serde_json::to_writer(&mut rewritten, &message).ok()?;
+        (rewritten == json.get().as_bytes()).then(|| Piece::from(message))
     };
     convert(&object, piece).unwrap_or(object)
 }

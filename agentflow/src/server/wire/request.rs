@@ -135,6 +135,11 @@ impl RunRequest {
         CheckpointRef::step(self.checkpoint.as_ref(), self.checkpoint_id, thread)
     }
 
+    /// For a client that waits for the end. Each state on the way would be written for nobody.
+    pub fn stream_nothing_by_default(&mut self) {
+        self.stream_mode.get_or_insert(OneOrMany(Vec::new()));
+    }
+
     /// The record of the run that this asks for.
     pub fn record(&mut self, topology: &Topology, thread: Option<&str>) -> Reply<RunRecord> {
         let mut config = self.config.take().unwrap_or_default();

@@ -85,8 +85,9 @@ impl Interrupt {
         questions.into_iter().map(of).collect()
     }
 
-    /// `object` with these questions under [`INTERRUPT`], if there are any.
-    pub fn attach(questions: &[Question], object: Raw) -> Reply<Raw> {
+    /// A state as clients see it, with these questions under [`INTERRUPT`], if there are any.
+    pub fn attach(questions: &[Question], state: Raw) -> Reply<Raw> {
+        let object = messages::for_client(state);
         match questions {
             [] => Ok(object),
             _ => json::with_field(&object, INTERRUPT, &Self::all(questions)),
