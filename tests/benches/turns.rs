@@ -47,9 +47,9 @@ async fn main() -> Result<()> {
             median(async || _ = fork.run(Conversation::say(question())).await.unwrap()).await,
         );
         for (route, modes) in [
-            ("wait", &["values"][..]),
-            ("stream", &["messages-tuple"]),
-            ("stream", &["messages-tuple", "values"]),
+            ("wait", json!(null)),
+            ("stream", json!(["messages-tuple"])),
+            ("stream", json!(["messages-tuple", "values"])),
         ] {
             let fork = app.thread(&id).fork(start, format!("{id}-{}", times.len())).await?;
             let path = format!("/threads/{}/runs/{route}", fork.id());
