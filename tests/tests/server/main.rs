@@ -1,5 +1,6 @@
 //! The HTTP server, through real sockets on loopback. `tests/clients` has the official clients.
 
+mod fixture;
 mod guard;
 mod inspect;
 mod messages;
