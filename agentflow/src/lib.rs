@@ -152,6 +152,7 @@ pub mod __private {
                 fields::{DeserializeFields, Name, Named, SerializeFields, deserialize, serialize},
                 image::{Image, LoadError, Old, OldState, OldStruct},
             },
+            text::OptionalText,
             upsert::{List, either, keys, remove_and_upsert, upsert},
             writes::{Field, HasField, Here, Leaf, Left, Narrow, Right, Slot, Tree, Writable},
         },

@@ -272,3 +272,47 @@ scenario(
   },
   { token: "s3cret" },
 );
+
+scenario("a double click answers one question, and not the next", async ({ server, page, ui }) => {
+  for (const thread of ["a", "b"]) await research(server, thread, thread);
+  await ui.open({ inbox: "" });
+  await ui.sees(".inbox .card", "On b");
+  const { x, y } = await page.getByRole("button", { name: "Yes" }).first().boundingBox();
+  await page.mouse.click(x + 5, y + 5);
+  await page.locator(".inbox .card", { hasText: "On a" }).waitFor({ state: "detached" });
+  await page.evaluate(() => Promise.all(document.getAnimations().map((it) => it.cancel())));
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await ui.press("No");
+  await ui.sees(".inbox .card", "from 5 notes");
+  assert.equal((await server.snapshot("a")).state.approved, true);
+});
+
+scenario("an edit is refused once the thread has moved on", async ({ server, ui }) => {
+  await research(server, "t", "tides");
+  await ui.open({ thread: "t" });
+  await ui.press("Edit state");
+  await ui.type("notes", '["mine"]');
+  await server.run("t", "researcher", { command: { resume: false } });
+  await ui.press("Save");
+  await ui.sees("dialog .problem", "has moved on");
+  assert.equal((await server.snapshot("t")).state.notes.length, 5);
+
+  await ui.press("Cancel");
+  await ui.sees(".card", "from 5 notes");
+  await ui.press("Edit state");
+  await ui.type("draft", "another");
+  await ui.press("Save");
+  await ui.sees(".card", "edited after this was asked");
+});
+
+scenario("another run begins with the values that it will use", async ({ server, page, ui }) => {
+  await research(server, "t", "a\r\nb");
+  await server.run("t", "researcher", { command: { resume: true } });
+  await ui.open({ thread: "t" });
+  await ui.press("Run again");
+  const shown = ["topic", "approved", "notes"].map((name) =>
+    page.getByRole("textbox", { name, exact: true }).inputValue(),
+  );
+  assert.deepEqual(await Promise.all(shown), ['"a\\r\\nb"', "false", "[]"]);
+});

@@ -1,11 +1,11 @@
 //! A function that a model may call.
 
 use super::{Approval, Schema, ToolCall, ToolResult, ToolSpec};
-use crate::{Ctx, Error, Result};
+use crate::{Ctx, Error, ErrorKind, Result, context::Tap};
 use futures_util::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
-use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 const DEFAULT_MAX_OUTPUT: usize = 100_000;
 
@@ -126,12 +126,12 @@ impl Tool {
     /// Runs one call as [`ToolLoop`](super::ToolLoop) does, for a loop of your own: it asks for any
     /// approval, and records the result. What goes wrong with the call itself is in that result.
     pub async fn call<D>(&self, call: &ToolCall, cx: &Ctx<D>) -> Result<ToolResult, Error> {
-        let cx = cx.part(&call.id);
+        let part = cx.part(&["tool", &call.id, &call.name, &call.arguments].map(str::as_bytes));
         // Some models write nothing at all, or `null`, for a tool that takes nothing.
         let arguments =
             if matches!(call.arguments.trim(), "" | "null") { "{}" } else { &call.arguments };
         // Checked first, so that nobody is asked to approve a call that cannot run.
-        let work = match (self.bind)(arguments, cx.part("work")) {
+        let work = match (self.bind)(arguments, part.part(&[])) {
             Ok(work) => work,
             Err(cause) => {
                 let why = format!("the arguments do not fit the tool's schema: {cause}");
@@ -148,21 +148,25 @@ impl Tool {
             }
         }
         let result = async {
-            Ok(match self.finish(work).await {
+            Ok(match self.finish(work, &part).await {
+                // `once` would miss a wait in a task that the tool has spawned.
+                _ if part.task.must_wait() => {
+                    return Err(Error::new(ErrorKind::Paused, "the tool has paused").into());
+                }
                 Ok(text) => call.succeeded(self.clip(text)),
                 Err(error) => call.failed(self.clip(error.to_string())),
             })
         };
         // Unlike `#[memo]`, this outlasts an edit of the thread.
-        cx.once("tool", result).await
+        part.once("result", result).await
     }
 
-    async fn finish(&self, work: Work) -> Result<String> {
-        let work = AssertUnwindSafe(work).catch_unwind();
+    async fn finish(&self, work: Work, cx: &Ctx) -> Result<String> {
+        let work = pin!(AssertUnwindSafe(work).catch_unwind());
         let ended = match self.timeout {
-            Some(limit) => tokio::time::timeout(limit, work)
+            Some(limit) => Tap::within(cx.task.tap(), limit, work)
                 .await
-                .map_err(|_| format!("the tool was cancelled after {limit:?}"))?,
+                .ok_or_else(|| format!("the tool was cancelled after {limit:?}"))?,
             None => work.await,
         };
         ended.map_err(|_| "the tool panicked")?

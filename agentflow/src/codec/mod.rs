@@ -1,11 +1,11 @@
 //! Values to and from MessagePack, with their nesting bounded in both directions.
 
-mod fit;
+mod given;
 mod payload;
 pub(crate) mod scan;
 mod walk;
 
-pub(crate) use fit::fits;
+pub(crate) use given::read_given;
 pub use payload::Payload;
 pub(crate) use walk::fingerprint;
 

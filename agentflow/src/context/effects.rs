@@ -23,8 +23,7 @@ impl<D> Ctx<D> {
     ) -> Result<T, Error> {
         check_key(key)?;
         let local = self.task.local();
-        let (id, ledger) =
-            (self.task.owner_of_effects().child(&[b"once", key.as_bytes()]), &local.ledger);
+        let (id, ledger) = (local.id.child(&[b"once", key.as_bytes()]), &local.ledger);
         if lock(&local.attempt).effects.contains(&id) {
             let message = format!("the effect {key:?} runs within itself; give each its own key");
             return Err(Error::new(ErrorKind::InvalidInput, message));
@@ -54,7 +53,7 @@ impl<D> Ctx<D> {
     /// 32 hex digits that are the same across this task's retries, answers, resumes and edits, and
     /// new for each key, visit to the node, item and fork.
     pub fn idempotency_key(&self, key: &str) -> String {
-        self.task.owner_of_effects().child(&[b"idempotency", key.as_bytes()]).to_string()
+        self.task.local().id.child(&[b"idempotency", key.as_bytes()]).to_string()
     }
 }
 

@@ -83,8 +83,8 @@ impl<D> Ctx<D> {
 
     /// An owned context for one part of this task's work, such as a call of a tool.
     #[cfg(feature = "agent")]
-    pub(crate) fn part(&self, name: &str) -> Ctx {
-        Ctx { deps: Arc::new(()), task: self.task.part(name) }
+    pub(crate) fn part(&self, names: &[&[u8]]) -> Ctx {
+        Ctx { deps: Arc::new(()), task: self.task.part(names) }
     }
 
     /// The context of another task of the same step.

@@ -9,8 +9,6 @@ pub struct Scope {
     pub ledger: Option<Arc<Ledger>>,
     /// The thread's or subgraph's id, from which those of its tasks follow.
     pub id: Option<Id>,
-    /// The part of a task, such as one call of a tool, that has this scope to itself.
-    pub part: Option<Id>,
     pub path: Vec<Segment>,
     /// A task that this subgraph runs within has retries.
     pub may_be_retried: bool,

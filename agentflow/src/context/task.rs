@@ -33,9 +33,13 @@ pub struct Task {
 
 /// Made when the task first asks for something.
 pub struct Local {
+    /// The task's id, or that of a part of it.
     pub id: Id,
+    pub task: Id,
     pub ledger: Arc<Ledger>,
     pub attempt: Mutex<Attempt>,
+    /// What this is a part of.
+    whole: Option<Arc<Self>>,
 }
 
 #[derive(Default)]
@@ -60,17 +64,21 @@ impl Local {
         id.child(&[&calls.to_le_bytes()])
     }
 
+    fn and_wholes(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |part| part.whole.as_deref())
+    }
+
     pub fn got_past(&self, question: Id, key: String) {
-        let mut attempt = lock(&self.attempt);
-        if attempt.effects.is_empty() {
+        let mut attempt = lock(&self.and_wholes().last().unwrap_or(self).attempt);
+        if attempt.effects.is_empty() && self.whole.is_none() {
             attempt.answered.push((question, key));
         } else {
             attempt.answered_in_effects.push(question);
         }
     }
 
-    pub fn wait(&self, waits: impl IntoIterator<Item = Wait>) {
-        lock(&self.attempt).waits.extend(waits);
+    pub fn wait(&self, waits: impl IntoIterator<Item = Wait> + Clone) {
+        self.and_wholes().for_each(|local| lock(&local.attempt).waits.extend(waits.clone()));
     }
 }
 
@@ -98,23 +106,24 @@ impl Task {
         Self { steps_left, node, index, slot, ..fresh }
     }
 
-    /// The same task, for a part of its work that outlives a borrow and has effects of its own.
+    /// The same task, for a part of its work that outlives a borrow, and may even be spawned. The
+    /// part has effects and questions of its own. `names` tell it from the task's other parts.
     #[cfg(feature = "agent")]
-    pub fn part(&self, name: &str) -> Self {
-        let mut scope = self.scope.as_deref().cloned().unwrap_or_default();
-        scope.part = Some(self.owner_of_effects().child(&[b"part", name.as_bytes()]));
+    pub fn part(&self, names: &[&[u8]]) -> Self {
+        let whole = self.local();
+        let local = Local {
+            id: whole.next_call(names),
+            task: whole.task,
+            ledger: whole.ledger.clone(),
+            attempt: Mutex::default(),
+            whole: Some(whole.clone()),
+        };
         Self {
-            scope: Some(Arc::new(scope)),
             attempt: self.attempt().into(),
             has_retries: self.has_retries.load(Relaxed).into(),
-            local: self.local().clone().into(),
+            local: Arc::new(local).into(),
             ..self.sibling()
         }
-    }
-
-    /// The id from which those of effects and idempotency keys follow.
-    pub fn owner_of_effects(&self) -> Id {
-        self.scope.as_ref().and_then(|scope| scope.part).unwrap_or(self.local().id)
     }
 
     #[inline(always)]
@@ -152,11 +161,8 @@ impl Task {
             let scope = self.scope.as_deref();
             let id = scope.and_then(|scope| scope.id).unwrap_or_else(Id::random);
             let ledger = scope.and_then(|scope| scope.ledger.clone()).unwrap_or_default();
-            Arc::new(Local {
-                id: id.task(self.visit, self.slot),
-                ledger,
-                attempt: Mutex::default(),
-            })
+            let id = id.task(self.visit, self.slot);
+            Arc::new(Local { id, task: id, ledger, attempt: Mutex::default(), whole: None })
         })
     }
 

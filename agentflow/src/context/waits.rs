@@ -62,7 +62,7 @@ fn first_deadline(local: &Local, id: Id, at: Time) -> Result<Time, Error> {
 }
 
 fn pause(local: &Local, id: Id, key: String, until: Option<Time>, on: WaitsOn) -> Error {
-    let wait = Wait { id, task: local.id, key, until, on };
+    let wait = Wait { id, task: local.task, key, until, on };
     let error = Error::new(ErrorKind::Paused, format!("the node waits for {wait}"));
     local.wait([wait]);
     error
@@ -88,7 +88,8 @@ struct Request<'a> {
 
 impl<'a, T: DeserializeOwned> Waiting<'a, T> {
     fn new(task: &'a Task, key: &str, shown: Option<Result<(Payload, u128), CodecError>>) -> Self {
-        let (expects, fits) = (std::any::type_name::<T>(), codec::fits::<T>);
+        let expects = std::any::type_name::<T>();
+        let fits = |value: &Payload| codec::read_given::<T>(value).map(drop);
         let request = Request { task, key: key.to_owned(), shown, until: None, expects, fits };
         Self { request: Some(request), running: None, value: PhantomData }
     }
@@ -109,7 +110,7 @@ impl<'a, T: DeserializeOwned> Waiting<'a, T> {
             self.running = Some(Box::pin(request.settle()));
         }
         let Some(running) = &mut self.running else { return Poll::Pending };
-        let value = ready!(running.as_mut().poll(cx))?.map(|value| value.decode()).transpose();
+        let value = ready!(running.as_mut().poll(cx))?.as_ref().map(codec::read_given).transpose();
         Poll::Ready(value.map_err(|cause| Error::new(ErrorKind::Incompatible, cause)))
     }
 }

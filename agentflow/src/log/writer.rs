@@ -109,7 +109,9 @@ impl Writer {
 
     /// Fails if nothing more can be written.
     pub fn check(&self) -> Result<(), StorageError> {
-        lock(&self.queue).failure.clone().map_or(Ok(()), Err)
+        let queue = lock(&self.queue);
+        let is_over = || StorageError::new(StorageErrorKind::Lost, "the run is over");
+        queue.failure.clone().or(queue.claim.is_none().then(is_over)).map_or(Ok(()), Err)
     }
 
     /// The bytes of the notes queued since the last call.

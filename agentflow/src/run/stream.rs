@@ -91,6 +91,11 @@ impl<S: State> Stream for RunStream<S> {
         self.taken = self.taken.wrapping_add(1);
         self.tap.make_room(self.taken);
         self.ended = matches!(item, None | Some(Err(_) | Ok(Event::Done(_) | Event::Paused(_))));
+        if self.ended {
+            // A tool may have kept its context, and go on emitting.
+            self.events.close();
+            self.tap.stop_waiting();
+        }
         Poll::Ready(item)
     }
 }
@@ -103,13 +108,11 @@ impl<S: State> FusedStream for RunStream<S> {
 
 impl<S: State> Drop for RunStream<S> {
     fn drop(&mut self) {
-        match &self.task {
-            Some(task) => {
-                task.abort();
-                lock(&self.run).take();
-            }
-            None => self.tap.stop_waiting(),
+        if let Some(task) = &self.task {
+            task.abort();
+            lock(&self.run).take();
         }
+        self.tap.stop_waiting();
     }
 }
 

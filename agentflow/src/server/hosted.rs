@@ -13,11 +13,7 @@ use crate::{
         stored::fields::{AllFields, Named},
     },
 };
-use futures_util::{
-    FutureExt, StreamExt, TryStreamExt,
-    future::{BoxFuture, ready},
-    stream::BoxStream,
-};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use serde_json::{Value, value::RawValue};
 use std::time::SystemTime;
 use tokio_util::sync::CancellationToken;
@@ -202,7 +198,7 @@ impl<G: DurableGraph<State: Clone + State<Update: Clone>>> Hosted for App<G> {
                 Edit::Rewind(step) => thread.rewind(step).await,
                 Edit::Fork { step, into } => thread.fork(step, into).await.map(drop),
                 Edit::Abandon => thread.abandon().await,
-                Edit::Stop => thread.wake().stop_on(ready(())).await.map(drop),
+                Edit::Stop => thread.stop().await,
             }?)
         })
     }

@@ -14,6 +14,8 @@ pub(crate) mod reducers;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod stored;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
+pub(crate) mod text;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod upsert;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod writes;
@@ -74,11 +76,13 @@ impl<S: State> Initial<S> for S {
     }
 }
 
-/// One field of a state.
+/// One field of a state. Only `#[derive(State)]` makes one, and it may gain fields.
 #[derive(Debug)]
 pub struct FieldInfo {
     /// Its name, without `r#`.
     pub name: &'static str,
     /// Whether it has a reducer, so that two tasks of one step may write it.
     pub has_reducer: bool,
+    /// Whether it has `#[state(per_run)]`.
+    pub per_run: bool,
 }

@@ -64,6 +64,19 @@ impl<G: DurableGraph> Thread<G> {
         Session::edit(&self.log, G::TOPOLOGY.name, edit).await
     }
 
+    /// Marks a thread that was left running as stopped, so that nothing wakes it.
+    #[cfg(feature = "server")]
+    pub(crate) async fn stop(&self) -> Result<(), Error> {
+        let edit = |session: Arc<Session>, trail| async move {
+            if existing(trail)?.last().header.status != Status::Running {
+                return Err(Error::new(ErrorKind::NotDue, "it was not left running"));
+            }
+            session.ledger.park(Vec::new(), Some(Status::Stopped))?;
+            session.ledger.flush().await
+        };
+        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    }
+
     /// Makes the thread `id` with this one's state at `step`, and what was to run after it. The two
     /// share nothing: the fork's history starts there, and it asks its questions anew.
     pub async fn fork(&self, step: u64, id: impl AsRef<str>) -> Result<Self, Error> {

@@ -14,7 +14,7 @@ use crate::{
     log::{Base, Blob, Cause, Checkpoint, Id, Ledger, Note, Ran, Record, Time, encode},
     run::{Board, Ended, Keeper, Update, fold_with},
     state::{
-        Durable,
+        Durable, State,
         fold::Written,
         journal::Journal,
         stored::{
@@ -138,7 +138,8 @@ impl<G: DurableGraph> Recorder<G> {
         }
         if new_run {
             state.reset_per_run();
-            G::State::PER_RUN.iter().for_each(|&field| self.effects.whole(field, by));
+            let reset = G::State::FIELDS.iter().enumerate().filter(|(_, field)| field.per_run);
+            reset.for_each(|(field, _)| self.effects.whole(field, by));
         }
         self.fold(state, &mut [Written { by, update }])
     }

@@ -141,7 +141,8 @@ async fn start<G: DurableGraph>(
     let mut state = match trail {
         None => G::State::default(),
         Some(trail) => {
-            let status = trail.last().header.status;
+            let asks = keeper.ledger.notes().open_waits().any(|it| Question::of(it).is_some());
+            let status = if asks { Status::Paused } else { trail.last().header.status };
             if status != Status::Done && (status == Status::Paused || !supersedes) {
                 return Err(unfinished(status));
             }

@@ -170,8 +170,8 @@ impl<G: DurableGraph> Run<G, OnThread<G>> {
     }
 
     /// Lets the input take the place of a last run that failed, was stopped or lost its runner, as
-    /// a chat's next message should. That run's committed steps stay. A paused thread still refuses,
-    /// so no open question is dropped, and one with a live runner is still busy.
+    /// a chat's next message should. That run's committed steps stay. A thread that is paused or has
+    /// an open question still refuses, and one with a live runner is still busy.
     pub fn superseding(mut self) -> Self {
         self.launch.supersedes = true;
         self

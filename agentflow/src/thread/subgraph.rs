@@ -65,7 +65,7 @@ impl Child<'_> {
             return self.drive(Board::<G>::new(initial), deps, Volatile::default(), 0).await;
         }
         let mut keeper =
-            Recorder::<G>::new(ledger.clone(), self.id, Owner::Subgraph { task: local.id });
+            Recorder::<G>::new(ledger.clone(), self.id, Owner::Subgraph { task: local.task });
         let stored = {
             let notes = ledger.notes();
             notes
@@ -96,7 +96,7 @@ impl Child<'_> {
     ) -> Result<G::State, Error> {
         let (parent, local) = (self.parent, self.parent.local());
         let mut scope = parent.scope.as_deref().cloned().unwrap_or_default();
-        (scope.ledger, scope.id, scope.part) = (Some(local.ledger.clone()), Some(self.id), None);
+        (scope.ledger, scope.id) = (Some(local.ledger.clone()), Some(self.id));
         scope.may_be_retried = parent.may_be_retried();
         scope.path.push(Segment {
             node: parent.node.to_owned(),
@@ -120,7 +120,7 @@ impl Child<'_> {
                 let key = self.key.to_owned();
                 local.wait([Wait {
                     id: self.id,
-                    task: local.id,
+                    task: local.task,
                     key,
                     until: None,
                     on: WaitsOn::Resume,

@@ -2,6 +2,7 @@
 
 use crate::*;
 use agentflow::agent::{ModelError, ModelErrorKind, ModelExt};
+use std::time::Duration;
 
 #[tokio::test]
 async fn an_agent_as_a_tool_is_durable_and_its_approvals_surface() {
@@ -30,13 +31,14 @@ async fn two_calls_from_one_node_have_their_own_keys_and_effects() {
         let word = cx.once("charge", async { Ok(word) }).await?;
         Ok(format!("{word} {}", cx.idempotency_key("charge")))
     });
-    let (cx, calls) = (Ctx::test(()), [call("charge", "a"), call("charge", "b")]);
-    let mut texts = Vec::new();
-    for call in [&calls[0], &calls[1], &calls[0]] {
-        texts.push(tool.call(call, &cx).await.unwrap().text);
+    let (cx, mut keys) = (Ctx::test(()), std::collections::HashSet::new());
+    for word in ["a", "b", "a"] {
+        // Some servers number each reply's calls from zero.
+        let call = ToolCall { id: "call_0".into(), ..call("charge", word) };
+        let text = tool.call(&call, &cx).await.unwrap().text;
+        assert!(keys.insert(text.strip_prefix(word).unwrap().to_owned()));
     }
-    assert!(texts[1].starts_with("b ") && texts[0][2..] != texts[1][2..], "{texts:?}");
-    assert_eq!((&texts[2], cx.emitted().len()), (&texts[0], 2));
+    assert_eq!(cx.emitted().len(), 3);
 }
 
 #[tokio::test]
@@ -71,4 +73,43 @@ async fn a_node_is_not_tried_again_after_a_refusal_that_would_only_repeat() {
         let message = ended.err().map(|error| error.to_string());
         assert_eq!(message.as_deref(), (requests == 1).then_some("step 1, node `chat`: no"));
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_tool_may_ask_from_a_task_that_it_spawns() {
+    let ask = Tool::with_context("ask", "", async |_: Word, cx| {
+        Ok(tokio::spawn(async move { cx.interrupt::<String>("name", "?").await }).await??)
+    });
+    let model = ScriptedModel::new().then(calling([call("ask", "")])).say("done");
+    let thread = on_thread(Agent::new(model.clone()).tool(ask));
+    let pause = thread.run(Conversation::say("go")).await.unwrap().paused().unwrap();
+    thread.answer(&pause.questions[0].id, "Ada").await.unwrap().done().unwrap();
+    assert_eq!(last_sent(&model), ["Ada"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reader_trips_no_tools_timeout_and_a_context_that_is_kept_does_nothing() {
+    let (keep, mut kept) = tokio::sync::mpsc::unbounded_channel();
+    let chatter = Tool::with_context("chatter", "", async move |_: Word, cx| {
+        for token in 0..100 {
+            cx.emit(&token).await;
+        }
+        keep.send(cx).map_err(|_| "nobody keeps it")?;
+        Ok("said")
+    });
+    let model = ScriptedModel::new().then(calling([call("chatter", "")])).say("done");
+    let agent = Agent::new(model.clone()).tool(chatter.timeout(Duration::from_secs(5)));
+    let run = on_thread(agent).run(Conversation::say("go"));
+    let mut events = run.stream(StreamMode::CUSTOM).await.unwrap();
+    while events.next().await.is_some() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    assert_eq!(last_sent(&model), ["said"]);
+
+    let cx = kept.recv().await.unwrap();
+    for token in 0..100 {
+        tokio::time::timeout(Duration::from_secs(1), cx.emit(&token)).await.unwrap();
+    }
+    let error = cx.once::<()>("late", async { panic!("the effect ran") }).await.unwrap_err();
+    assert!(error.to_string().contains("the run is over"), "{error}");
 }

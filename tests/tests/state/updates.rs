@@ -155,7 +155,7 @@ struct Lenient {
 fn pushes_add_up_and_an_option_takes_its_value_bare() {
     let update =
         Lenient::update().names(["a".into()]).push_names("b").push_names(String::from("c"));
-    let update = update.push_pairs((1, 2)).push_bytes(3).text("x".to_owned()).count(4).nested(None);
+    let update = update.push_pairs((1, 2)).push_bytes(3).text("x").count(4).nested(None);
     let mut state = Lenient::default();
     state.apply(update).unwrap();
     assert_eq!(
@@ -165,4 +165,18 @@ fn pushes_add_up_and_an_option_takes_its_value_bare() {
     assert_eq!((state.text.as_deref(), state.count), (Some("x"), Some(4)));
     state.apply(Lenient::update().text(Some("y".into())).count(Some(5)).count(None)).unwrap();
     assert_eq!((state.text.as_deref(), state.count), (Some("y"), None));
+}
+
+#[derive(State, Default)]
+struct Boxes {
+    one: Option<Box<dyn ToString + Send + Sync>>,
+    #[reducer(append)]
+    many: Vec<Box<dyn ToString + Send + Sync>>,
+}
+
+#[test]
+fn a_box_still_becomes_a_trait_object() {
+    let mut state = Boxes::default();
+    state.apply(Boxes::update().one(Some(Box::new(1))).push_many(Box::new(2))).unwrap();
+    assert_eq!(state.one.unwrap().to_string() + &state.many[0].to_string(), "12");
 }

@@ -317,3 +317,32 @@ async fn a_question_names_its_type_plainly_and_is_not_answered_by_its_key() {
     let question = only(paused(thread.run(Job::update()).await));
     refused(thread.answer("verdict", Verdict::Reject).await, ErrorKind::NotOpen, &question.id);
 }
+
+async fn confirm(_: &Job, item: &u8, cx: &Cx) -> Result<Sees> {
+    let ok: bool = cx.interrupt("sure", item).await?;
+    cx.deps().run("confirmed")?;
+    saw(ok)
+}
+
+graph! { Confirming<Job, Probe> { START -> [confirm(1), confirm(2)]; confirm(u8) -> END; } }
+
+#[tokio::test]
+async fn superseding_input_drops_no_question_of_a_run_that_failed() {
+    let (probe, thread) = thread_of(Confirming::new);
+    let questions = paused(thread.run(Job::update()).await).questions;
+    probe.switch(&["fail confirmed"]);
+    thread.answer(&questions[0].id, true).await.unwrap_err();
+    refused(thread.run(Job::update()).superseding().await, ErrorKind::Unfinished, "`answer`");
+    assert_eq!(now(&thread).await.questions, questions[1..]);
+}
+
+#[tokio::test]
+async fn a_map_takes_its_keys_as_json_spells_them() {
+    type Nested = BTreeMap<i128, BTreeMap<bool, u8>>;
+    let expected = Nested::from([(-1, BTreeMap::from([(true, 2)]))]);
+    assert_eq!(ask_for(json!({"-1": {"true": 2}})).await.as_ref(), Some(&expected));
+    assert_eq!(ask_for(&expected).await, Some(expected));
+    assert_eq!(ask_for::<Nested>(json!({"one": {}})).await, None);
+    assert_eq!(ask_for::<Nested>(json!({"1": {"true": "2"}})).await, None);
+    assert_eq!(ask_for::<(u8, u8)>([1, 2, 3]).await, None);
+}

@@ -39,6 +39,7 @@ pub fn expand(state: &State, lib: &TokenStream) -> TokenStream {
     let paths = indexes.clone().map(|index| cx.path_to_leaf(index));
     let names = state.fields.iter().map(|field| field.name());
     let has_reducer = state.fields.iter().map(|field| field.reducer.is_some());
+    let per_run = state.fields.iter().map(|field| field.per_run);
     let (update_type, update_impls) = (update::definition(&cx), update::impls(&cx));
     let (fold, stored) = (fold::body(&cx), stored::impls(&cx));
     let (shareable, state_bounds) = (cx.shareable(), cx.state_bounds());
@@ -86,7 +87,7 @@ pub fn expand(state: &State, lib: &TokenStream) -> TokenStream {
                 const FIELDS: &'static [#lib::state::FieldInfo] = {
                     // A graph reads this, and so learns that a field has been reported.
                     let _: __Shareable = ();
-                    &[#(#lib::state::FieldInfo { name: #names, has_reducer: #has_reducer }),*]
+                    &[#(#lib::state::FieldInfo { name: #names, has_reducer: #has_reducer, per_run: #per_run }),*]
                 };
 
                 #[inline]

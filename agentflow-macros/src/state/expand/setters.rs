@@ -46,6 +46,17 @@ fn first_argument(ty: &Type) -> Option<&Type> {
     }
 }
 
+/// Whether a conversion into `ty` helps more than it hinders. It would stop a number, a tuple of
+/// numbers or `None` from inferring, and a `Box` from coercing to a trait object.
+fn takes_conversion(ty: &Type) -> bool {
+    last_name(ty).is_some_and(|name| name.starts_with(char::is_uppercase) && name != "Option")
+        && !is_trait_object(ty)
+}
+
+fn is_trait_object(ty: &Type) -> bool {
+    matches!(ty, Type::TraitObject(_)) || first_argument(ty).is_some_and(is_trait_object)
+}
+
 pub fn of(cx: &Context, slot: &Slot) -> TokenStream {
     let (setter, pusher) = (setter(cx, slot), pusher(cx, slot));
     quote!(#setter #pusher)
@@ -61,12 +72,12 @@ fn pusher(cx: &Context, slot: &Slot) -> Option<TokenStream> {
     if !adds || !holds_items || cx.slots.iter().any(|other| other.ident.unraw() == name) {
         return None;
     }
-    // A conversion would stop a number, a tuple of numbers or `None` from inferring.
     let item = first_argument(ty)?;
-    let converts =
-        last_name(item).is_some_and(|it| it.starts_with(char::is_uppercase) && it != "Option");
-    let parameter =
-        if converts { quote!(impl ::core::convert::Into<#item>) } else { quote!(#item) };
+    let parameter = if takes_conversion(item) {
+        quote!(impl ::core::convert::Into<#item>)
+    } else {
+        quote!(#item)
+    };
     let doc =
         format!(" Adds one item to those that this update folds into `{}`.", slot.field.name());
     let (name, leaf) = (Ident::new(&name, marker.span()), cx.leaf(slot));
@@ -94,8 +105,9 @@ fn setter(cx: &Context, slot: &Slot) -> TokenStream {
     let has_untyped_key =
         matches!(reducer.map(|it| &it.kind), Some(ReducerKind::Upsert { key_ty: None, .. }));
     let items = quote!(::core::iter::IntoIterator::into_iter(value));
-    // There, `None` could mean either level.
-    let holds_an_option = first_argument(ty).and_then(last_name).is_some_and(|it| it == "Option");
+    let inner = first_argument(ty).and_then(last_name);
+    let converted =
+        || (quote!(impl ::core::convert::Into<#ty>), quote!(::core::convert::Into::into(value)));
     let mut bound = None;
     let (parameter, value) = match last_name(ty).as_deref() {
         _ if slot.role == Role::Remove && has_untyped_key => (
@@ -110,11 +122,14 @@ fn setter(cx: &Context, slot: &Slot) -> TokenStream {
                 quote!(::core::iter::Iterator::collect(#items)),
             )
         }
-        name if name == Some("String")
-            || name == Some("Option") && !holds_an_option
-            || reducer.is_some_and(|it| it.changes_parts()) =>
-        {
-            (quote!(impl ::core::convert::Into<#ty>), quote!(::core::convert::Into::into(value)))
+        Some("Option") if inner.as_deref() == Some("String") => (
+            quote!(impl #private::OptionalText),
+            quote!(#private::OptionalText::into_option(value)),
+        ),
+        // In an `Option` of an `Option`, `None` could mean either level.
+        Some("Option") if inner.as_deref() != Some("Option") && !is_trait_object(ty) => converted(),
+        name if name == Some("String") || reducer.is_some_and(|it| it.changes_parts()) => {
+            converted()
         }
         _ => (quote!(#ty), quote!(value)),
     };

@@ -184,9 +184,7 @@ fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
     let (own, bounds) = (cx.own_type(), cx.state_bounds());
     let version = state.version.as_ref().and_then(|it| it.base10_parse().ok()).unwrap_or(1_u32);
     let retired = state.retired.iter().map(|retired| &retired.name);
-    let per_run = state.fields.iter().enumerate().filter(|(_, field)| field.per_run);
-    let (per_run_indexes, per_run): (Vec<_>, Vec<_>) =
-        per_run.map(|(at, it)| (at, &it.ident)).unzip();
+    let per_run: Vec<_> = state.fields.iter().filter(|it| it.per_run).map(|it| &it.ident).collect();
     let reset = (!per_run.is_empty()).then(|| {
         quote! {
             let mut __fresh = <Self as ::core::default::Default>::default();
@@ -221,7 +219,6 @@ fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
         {
             const VERSION: ::core::primitive::u32 = #version;
             const RETIRED: &'static [&'static ::core::primitive::str] = &[#(#retired),*];
-            const PER_RUN: &'static [::core::primitive::usize] = &[#(#per_run_indexes),*];
 
             fn fold_stored(
                 &mut self,

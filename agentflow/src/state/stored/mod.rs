@@ -25,8 +25,6 @@ pub trait Durable: State<Update: Stored> + Default + SerializeFields + Deseriali
     const VERSION: u32;
     #[doc(hidden)]
     const RETIRED: &'static [&'static str];
-    #[doc(hidden)]
-    const PER_RUN: &'static [usize];
 
     #[doc(hidden)]
     fn fold_stored(

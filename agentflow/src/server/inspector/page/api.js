@@ -64,6 +64,8 @@ export const fork = (thread, step, into) =>
 
 /** Starts a run in the background. Without a thread's id, the server makes one up. */
 export function run(thread, graph, request) {
+  // A browser would resolve these in the URL, and reach another route.
+  if (thread === "." || thread === "..") throw new Error(`A thread cannot be named "${thread}".`);
   const common = { assistant_id: graph, stream_mode: "updates", ...request };
   return thread === undefined
     ? post("runs", { ...common, on_completion: "keep" })

@@ -64,6 +64,7 @@ export function markCurrent(parent, href) {
 
 /** Runs `work` with `controls` switched off, and shows its error in `outlet`. */
 export async function attempt(controls, outlet, work) {
+  const focused = document.activeElement;
   controls.disabled = true;
   fill(outlet);
   try {
@@ -72,5 +73,6 @@ export async function attempt(controls, outlet, work) {
     fill(outlet, problem(error.message));
   } finally {
     controls.disabled = false;
+    if (controls.contains(focused)) focused.focus();
   }
 }

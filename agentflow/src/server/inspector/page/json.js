@@ -10,7 +10,7 @@ export const parse = (text) => JSON.parse(text, /\d{16}/.test(text) ? keepDigits
 /** Reads what the user typed as `what`. */
 export function parseTyped(what, text) {
   try {
-    return parse(text);
+    return JSON.parse(text, keepDigits);
   } catch (error) {
     throw new Error(`${what} is not JSON (text needs "quotes"): ${error.message}`);
   }

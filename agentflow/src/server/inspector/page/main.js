@@ -35,6 +35,7 @@ function start(graphs) {
     const address = link({ ...place, step: undefined });
     if (shown?.address === address) return shown.view.moveTo?.(place.step);
     shown?.life.abort();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     const life = new AbortController();
     shown = { address, life, view: viewOf(place, graphs, life.signal) };
     fill(main, shown.view.element);
@@ -46,6 +47,14 @@ function start(graphs) {
   show();
 }
 
+/** By its second click, a double click may be over another button: Cancel in place of Resume. */
+function ignoreRepeat(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+addEventListener("click", ignoreRepeat, { capture: true });
 api.news.addEventListener("online", () => (offline.hidden = true));
 api.news.addEventListener("offline", () => (offline.hidden = false));
 setInterval(refreshTimes, 20_000);

@@ -25,6 +25,7 @@ struct Served {
 struct Field {
     name: &'static str,
     has_reducer: bool,
+    per_run: bool,
 }
 
 #[derive(Serialize)]
@@ -80,8 +81,9 @@ pub async fn list(State(hub): Shared, _: Query<NoQuery>) -> Json<Graphs> {
     let mut known = Known::default();
     let graphs = hub.graphs.iter().map(|(name, graph)| {
         let fields = graph.fields().into_iter();
-        let fields =
-            fields.map(|it| Field { name: it.name, has_reducer: it.has_reducer }).collect();
+        let fields = fields
+            .map(|it| Field { name: it.name, has_reducer: it.has_reducer, per_run: it.per_run })
+            .collect();
         let (topology, default_state) =
             (graph.topology().place_in(&mut known.0), graph.default_state().ok());
         Served { name: name.clone(), topology, fields, default_state }

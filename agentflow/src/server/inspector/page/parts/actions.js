@@ -15,14 +15,14 @@ const nodeOptions = (none, { topology }) => [
 
 const idInput = () => html("input", { placeholder: "made up if empty", spellcheck: "false" });
 
-/** Starts a run of the graph `name`, on `thread` or on one that the user names. */
-export function startRun(graphs, name, thread) {
+/** Starts a run of the graph `name`, on `thread` with its `state`, or on one that the user names. */
+export function startRun(graphs, name, thread, state) {
   const choice = html("select", { onchange: showFields }, options([...graphs.keys()]));
   const [id, breakpoint, fields] = [idInput(), html("select"), html("div")];
   let input;
   function showFields() {
     const graph = graphs.get(choice.value);
-    input = updateEditor(graph);
+    input = updateEditor(graph, state, { replaces: false });
     fill(fields, input.element);
     fill(breakpoint, nodeOptions("no node", graph));
   }
@@ -47,8 +47,8 @@ export function startRun(graphs, name, thread) {
   );
 }
 
-export function editState(thread, graph, state) {
-  const values = updateEditor(graph, state);
+export function editState(thread, graph, { state, step }) {
+  const values = updateEditor(graph, state, { replaces: true });
   const node = html("select", nodeOptions("Keep what runs next", graph));
   for (const option of [...node.options].slice(1)) {
     Object.assign(option, {
@@ -57,10 +57,14 @@ export function editState(thread, graph, state) {
     });
   }
   async function submit() {
-    await api.update(thread, { values: values.read(), as_node: node.value || undefined });
+    const edit = { values: values.read(), as_node: node.value || undefined };
+    if (Object.keys(edit.values).length === 0 && !edit.as_node) return;
+    if ((await api.open(thread)).snapshot.step !== step)
+      throw new Error(`The thread has moved on from step ${step}. Cancel, and edit it anew.`);
+    await api.update(thread, edit);
     go({ thread });
   }
-  const hint = "The fields that you change are replaced, in a step of their own.";
+  const hint = `This is the latest step, ${step}. The fields that you change are replaced, in a step of their own.`;
   dialog(
     { title: "Edit the state", hint, action: "Save", submit },
     values.element,

@@ -26,14 +26,19 @@ export function editor(name, { value, isText, note }) {
 
 /**
  * An editor for each field of a graph's state. `read()` gives the update of those that were touched.
- * With `state`, they begin with its values and replace them; without, they go through the reducers.
+ * They replace the values of `state`, or else are a run's input on top of it.
  */
-export function updateEditor({ fields, default_state }, state) {
-  const editors = fields.map(({ name, has_reducer }) => {
-    const value = (state ?? default_state)?.[name];
-    const isText = typeof value === "string" && typeof default_state?.[name] === "string";
-    const note = has_reducer && !state && "goes through its reducer";
-    const slot = has_reducer && state ? `replace_${name}` : name;
+export function updateEditor({ fields, default_state }, state, { replaces }) {
+  const editors = fields.map(({ name, has_reducer, per_run }) => {
+    const showsState = state && (replaces || !(has_reducer || per_run));
+    const value = (showsState ? state : default_state)?.[name];
+    // A text box would drop a carriage return.
+    const isText =
+      typeof value === "string" &&
+      typeof default_state?.[name] === "string" &&
+      !value.includes("\r");
+    const note = has_reducer && !replaces && "goes through its reducer";
+    const slot = has_reducer && replaces ? `replace_${name}` : name;
     return { slot, ...editor(name, { value, isText, note }) };
   });
   const touched = () => editors.filter((it) => it.isTouched());

@@ -1,7 +1,7 @@
 // The cards for what a thread waits for: an answer, or a signal.
 
 import * as api from "../api.js";
-import { html, problem } from "../dom.js";
+import { fill, html, problem } from "../dom.js";
 import { time } from "../format.js";
 import { form } from "./dialog.js";
 import { editor } from "./fields.js";
@@ -52,12 +52,18 @@ export function questionEntry(thread, question) {
 }
 
 export function signalEntry(thread, key) {
+  const receipt = html("p.hint");
+  async function send(value) {
+    await api.signal(thread.id, key, value);
+    fill(receipt, thread.status === "paused" ? "Sent." : "Sent. Resume the thread to deliver it.");
+  }
   const make = () =>
     html(
       "article.card",
       { "data-status": "paused", "aria-label": `Signal ${key}` },
       html("header", html("h3", key), html("span.hint", "a signal that it waits for")),
-      typedForm("value", null, "Send", (value) => api.signal(thread.id, key, value)),
+      typedForm("value", null, "Send", send),
+      receipt,
     );
-  return [`signal ${key}`, make];
+  return [`signal ${key} ${thread.status}`, make];
 }

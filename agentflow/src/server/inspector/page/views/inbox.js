@@ -9,6 +9,8 @@ import { link } from "../route.js";
 const PAGE = 50;
 /** Threads also pause for timers and signals, so a page may have no question. */
 const MOST_PAGES = 5;
+/** How long the list takes no click after it has changed. One was aimed at what was there before. */
+const SETTLE_MILLIS = 700;
 
 /** The paused threads after `after` that ask something or do not open, and where to go on. */
 export async function findAskers(after) {
@@ -53,6 +55,7 @@ export function inboxView(signal) {
         ? "A node asks one with cx.interrupt."
         : "There are more paused threads to look at.";
     sync(trouble, []);
+    const before = [...list.children];
     sync(list, [
       threads.length === 0 && [hint, () => empty("No open questions", hint)],
       ...threads.flatMap(entriesOf),
@@ -62,6 +65,8 @@ export function inboxView(signal) {
         () => button("Next page", () => turn(() => trail.push(next))),
       ],
     ]);
+    if (before.some((child, place) => child !== list.children[place]))
+      list.animate({ pointerEvents: ["none", "none"] }, SETTLE_MILLIS);
   }
   const refresh = api.keepFresh(signal, load, ({ message }) =>
     sync(trouble, [[message, () => problem(message)]]),

@@ -16,11 +16,20 @@ const notice = (status, title, ...body) =>
 
 /** Entries for what needs someone's attention. */
 function attention({ thread, snapshot }, retries) {
-  const { step, status, error, questions, signals, wake_at, next } = snapshot;
+  const { step, status, error, questions, signals, wake_at, next, change } = snapshot;
   const isIdle = ["paused", "stopped"].includes(status) && !waits(snapshot);
   const failure = () => notice("failed", `Step ${step + 1} failed`, html("pre", error));
   const halt = () =>
     notice(status, `${status === "paused" ? "Paused" : "Stopped"} before ${next.join(", ")}`);
+  const edited = () =>
+    notice(
+      "stopped",
+      "The state was edited after this was asked",
+      html(
+        "p.hint",
+        "A node asks again if what it shows has changed. A subgraph goes on with its own state, and does not see the edit.",
+      ),
+    );
   const retry = ({ node, error }) => [
     `${node} ${error}`,
     () => notice("running", `${node} is being retried`, html("pre", error)),
@@ -30,6 +39,7 @@ function attention({ thread, snapshot }, retries) {
     isIdle && [`${status} ${next}`, halt],
     wake_at && [wake_at, () => notice("paused", ["Wakes ", time(wake_at)])],
     ...retries.map(retry),
+    questions.length > 0 && change.cause === "update" && ["edited", edited],
     ...questions.map((question) => questionEntry(thread, question)),
     ...signals.map((key) => signalEntry(thread, key)),
   ];
@@ -48,12 +58,18 @@ function controls({ thread: { id, graph }, snapshot, run }, graphs, act) {
         act(() => api.cancel(id, run.run_id)),
       )
     );
-  const newRun = () => startRun(graphs, graph, graph === null ? undefined : id);
+  const newRun = () =>
+    startRun(
+      graphs,
+      graph,
+      graph === null ? undefined : id,
+      graph === null ? undefined : snapshot?.state,
+    );
   if (!snapshot) return button("Start a run", newRun, "primary");
   const resume = (request) => act(() => api.run(id, graph, request));
   const canResume = status !== "done" && !(status === "paused" && waits(snapshot));
   return [
-    button("Edit state", () => editState(id, graphs.get(graph), snapshot.state)),
+    button("Edit state", () => editState(id, graphs.get(graph), snapshot)),
     status !== "paused" &&
       button("Run again", newRun, "plain", { title: "With new input, from the start" }),
     canResume && button("One step", resume({ interrupt_before: "*" })),
@@ -80,6 +96,9 @@ function pastOf(id) {
   return { at, stateBefore: (step) => (step > 0 ? stateBefore(step) : undefined) };
 }
 
+const follows = (now, old) =>
+  now?.step > old.step || (now?.step === old.step && now.change.at === old.change.at);
+
 export function threadView(id, chosen, graphs, signal) {
   const [facts, buttons, refusal] = [
     html("div.facts"),
@@ -88,7 +107,7 @@ export function threadView(id, chosen, graphs, signal) {
   ];
   const [trouble, cards, body] = [html("div.notice"), html("div.cards"), html("div.body")];
   const [steps, detail, past, tasks] = [timeline(id), stepView(id), pastOf(id), new Tasks()];
-  let [opened, shown, picture] = [null, null, null];
+  let [opened, shown, picture, wasDeleted] = [null, null, null, false];
 
   const act = (work) => () =>
     attempt(buttons, refusal, () => work().then(() => go({ thread: id })));
@@ -123,7 +142,13 @@ export function threadView(id, chosen, graphs, signal) {
   }
 
   async function load() {
-    opened = await api.open(id);
+    const old = opened?.snapshot;
+    opened = await api.open(id).catch((error) => {
+      wasDeleted ||= error.status === 404 && Boolean(old);
+      throw error;
+    });
+    // All that this view has kept is of another thread with the same id.
+    if (wasDeleted || (old && !follows(opened.snapshot, old))) return location.reload();
     const { thread, snapshot: latest } = opened;
     showHeader();
     if (!latest) return sync(body, [["new", () => empty("This thread has no step yet")]]);

@@ -1,4 +1,4 @@
-//! Whether a value from outside is of the type that a node waits for.
+//! Reads a value that comes from outside, perhaps as JSON, as the type that a node waits for.
 
 use super::{
     CodecError, Payload,
@@ -12,50 +12,74 @@ use serde::{
         value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer},
     },
 };
+use std::str::FromStr;
 
-/// Stricter than decoding. That takes a number for the variant in that place, so `0`, meant as "no",
-/// would be the `Approve` of `enum { Approve, Reject }`. It also wraps a negative `u128`.
-pub(crate) fn fits<T: DeserializeOwned>(value: &Payload) -> Result<(), CodecError> {
-    value.decode::<T>()?;
-    T::deserialize(Strict(value.as_bytes())).map(drop).map_err(CodecError::misread)
+/// Stricter than [`read`](super::read). That takes a number for the variant in that place, so `0`,
+/// meant as "no", would be the `Approve` of `enum { Approve, Reject }`. It also wraps a negative
+/// `u128`.
+pub(crate) fn read_given<T: DeserializeOwned>(value: &Payload) -> Result<T, CodecError> {
+    let bytes = scan::value(&mut value.as_bytes(), 0)?;
+    T::deserialize(Strict { bytes, is_key: false }).map_err(CodecError::misread)
 }
 
 /// One value that has passed the scan. It hands out its parts itself, so that they are strict too.
 #[derive(Clone, Copy)]
-struct Strict<'a>(&'a [u8]);
+struct Strict<'a> {
+    bytes: &'a [u8],
+    is_key: bool,
+}
 
 impl<'a> Strict<'a> {
     fn head(self) -> Head<'a> {
-        scan::head(&mut { self.0 }).unwrap_or(Head::Other)
+        scan::head(&mut { self.bytes }).unwrap_or(Head::Other)
     }
 
     fn parts(self) -> impl Iterator<Item = Self> {
-        let mut rest = self.0;
+        let mut rest = self.bytes;
         _ = scan::head(&mut rest);
-        std::iter::from_fn(move || scan::value(&mut rest, 0).ok().map(Strict))
+        let parts = std::iter::from_fn(move || scan::value(&mut rest, 0).ok());
+        parts.map(|bytes| Self { bytes, is_key: false })
     }
 
     fn entries(self) -> MapDeserializer<'a, impl Iterator<Item = (Self, Self)>, Error> {
         let mut parts = self.parts();
-        MapDeserializer::new(std::iter::from_fn(move || parts.next().zip(parts.next())))
+        let key = |part| Self { is_key: true, ..part };
+        MapDeserializer::new(std::iter::from_fn(move || parts.next().map(key).zip(parts.next())))
+    }
+
+    /// JSON has only texts for keys, so it spells numbers and booleans out.
+    fn spelled<T: FromStr>(self) -> Option<T> {
+        scan::text(&mut { self.bytes }).ok().filter(|_| self.is_key)?.parse().ok()
     }
 
     fn lenient(self) -> Result<super::Reader<'a>, Error> {
-        super::reader(self.0).map_err(Error::custom)
+        super::reader(self.bytes).map_err(Error::custom)
     }
 }
 
 fn unnamed() -> Error {
-    Error::custom("it has a number for a variant or a field, and each is given by its name")
+    Error::custom("a variant or a field is given by its name")
 }
 
 macro_rules! by_parts {
     ($($method:ident($($argument:ident: $ty:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $ty,)* visitor: V) -> Result<V::Value, Error> {
             match self.head() {
-                Head::List(_) => visitor.visit_seq(SeqDeserializer::new(self.parts())),
-                Head::Map(_) => visitor.visit_map(self.entries()),
+                Head::List(_) => SeqDeserializer::new(self.parts()).deserialize_any(visitor),
+                Head::Map(_) => self.entries().deserialize_any(visitor),
                 Head::Text(_) | Head::Other => self.lenient()?.$method($($argument,)* visitor),
+            }
+        }
+    )*};
+}
+
+macro_rules! scalars {
+    ($($method:ident $visit:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            match (self.spelled(), rmp::decode::read_int(&mut { self.bytes })) {
+                (Some(key), _) => visitor.$visit(key),
+                (None, Ok(number)) => visitor.visit_i64(number),
+                (None, Err(_)) => self.lenient()?.$method(visitor),
             }
         }
     )*};
@@ -66,21 +90,29 @@ impl<'de> Deserializer<'de> for Strict<'de> {
 
     by_parts! {
         deserialize_any()
-        deserialize_i128()
         deserialize_seq()
         deserialize_tuple(len: usize)
         deserialize_tuple_struct(name: &'static str, len: usize)
     }
 
-    fn deserialize_u128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match super::read::<i64>(self.0) {
-            Ok(number) => visitor.visit_i64(number),
-            Err(_) => self.lenient()?.deserialize_u128(visitor),
-        }
+    scalars! {
+        deserialize_bool visit_bool
+        deserialize_i8 visit_i8
+        deserialize_i16 visit_i16
+        deserialize_i32 visit_i32
+        deserialize_i64 visit_i64
+        deserialize_i128 visit_i128
+        deserialize_u8 visit_u8
+        deserialize_u16 visit_u16
+        deserialize_u32 visit_u32
+        deserialize_u64 visit_u64
+        deserialize_u128 visit_u128
+        deserialize_f32 visit_f32
+        deserialize_f64 visit_f64
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match rmp::decode::read_nil(&mut { self.0 }) {
+        match rmp::decode::read_nil(&mut { self.bytes }) {
             Ok(()) => visitor.visit_none(),
             Err(_) => visitor.visit_some(self),
         }
@@ -109,9 +141,9 @@ impl<'de> Deserializer<'de> for Strict<'de> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         match self.head() {
-            Head::Map(_) => visitor.visit_enum(MapAccessDeserializer::new(self.entries())),
+            Head::Map(1) => visitor.visit_enum(MapAccessDeserializer::new(self.entries())),
             Head::Text(_) => self.lenient()?.deserialize_enum(name, variants, visitor),
-            Head::List(_) | Head::Other => Err(unnamed()),
+            _ => Err(unnamed()),
         }
     }
 
@@ -123,7 +155,7 @@ impl<'de> Deserializer<'de> for Strict<'de> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit map struct
+        char str string bytes byte_buf unit map struct
         ignored_any
     }
 }
