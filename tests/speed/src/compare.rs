@@ -28,6 +28,8 @@ const ROWS: &[(&str, u64, &str, &[&str])] = &[
     ("chat-sqlite", 10_000, "step", &[]),
     ("threads-sqlite", 1000, "step", &[DELTA]),
     #[cfg(feature = "servers")]
+    ("chat-postgres", 1000, "step", &[]),
+    #[cfg(feature = "servers")]
     ("threads-postgres", 100, "step", &[LANGGRAPH, DELTA]),
     ("open-memory", 10_000, "open", &[]),
     ("open-sqlite", 10_000, "open", &[DELTA]),

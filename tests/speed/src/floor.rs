@@ -35,7 +35,11 @@ pub async fn serve(workload: &str, size: u64) {
             sample::serve(1, async || check_chat(&decode(), size)).await
         }
         #[cfg(feature = "servers")]
-        "threads-postgres" => crate::servers::postgres_floor(size).await,
+        "chat-postgres" => crate::servers::postgres_floor(1, size).await,
+        #[cfg(feature = "servers")]
+        "threads-postgres" => {
+            crate::servers::postgres_floor(size, crate::graphs::THREAD_STEPS).await
+        }
         _ => panic!("no workload is called {workload}"),
     }
 }

@@ -35,7 +35,7 @@ pub async fn serve(workload: &str, size: u64) {
             open(sqlite(folder.path()).await, size).await
         }
         #[cfg(feature = "servers")]
-        "threads-postgres" => crate::servers::serve(workload, size).await,
+        "chat-postgres" | "threads-postgres" => crate::servers::serve(workload, size).await,
         _ => panic!("no workload is called {workload}"),
     }
 }

@@ -31,7 +31,12 @@ pub async fn serve(workload: &str, size: u64) {
     let checkpointer = place.open().await;
     let name = |folder: &Path| folder.display().to_string();
     if workload.starts_with("chat") {
-        let sample = async |it: &Path| timed(talk_on(checkpointer.clone(), &name(it), size)).await;
+        // In a task, as a handler and the floor are, and so on the same worker as its connection.
+        let sample = async |it: &Path| {
+            let (checkpointer, id) = (checkpointer.clone(), name(it));
+            let chat = async move { talk_on(checkpointer, &id, size).await };
+            timed(async { tokio::spawn(chat).await.unwrap() }).await
+        };
         serve_in_folder(size, sample).await
     } else {
         let sample = async |it: &Path| threads(checkpointer.clone(), &name(it), size).await;
@@ -40,7 +45,7 @@ pub async fn serve(workload: &str, size: u64) {
 }
 
 /// A bare, prepared insert for each step of each thread.
-pub async fn postgres_floor(threads: u64) {
+pub async fn postgres_floor(threads: u64, steps: u64) {
     let (url, mut pool) = (env::var("SERVER_URL").unwrap(), Vec::new());
     for _ in 0..CONNECTIONS {
         let (client, io) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
@@ -51,11 +56,11 @@ pub async fn postgres_floor(threads: u64) {
     }
     let sample = async |_: &Path| {
         let chats = pool.iter().cycle().take(threads as usize).cloned().map(|it| async move {
-            for _ in 0..THREAD_STEPS {
+            for _ in 0..steps {
                 assert_eq!(it.0.execute(&it.1, &[&message()]).await.unwrap(), 1);
             }
         });
         timed(async { chats.collect::<JoinSet<_>>().join_all().await }).await
     };
-    serve_in_folder(threads * THREAD_STEPS, sample).await
+    serve_in_folder(threads * steps, sample).await
 }
