@@ -1,6 +1,7 @@
 //! How a fleet's throughput grows with its workers, and how long a thread takes to change hands.
 //! It fails if three workers are not 2.5 times as fast as one.
 
+use agentflow::prelude::*;
 use agentflow_tests::fleet::{Cluster, rollout_of};
 use futures_util::future::try_join_all;
 use std::time::{Duration, Instant};
@@ -20,9 +21,9 @@ async fn main() {
     let cluster = Cluster::start(env!("CARGO_BIN_EXE_fleet"), 10).await;
     println!("a thread that does nothing, from start to outcome: {:.0?}", latency(&cluster).await);
 
-    for nodes in [90, 900] {
-        let (on_fleet, here) = step_times(&cluster, nodes).await;
-        println!("a step of {nodes}: {on_fleet:.0?} on the fleet, {here:.0?} in this process");
+    for steps in [100, 1000] {
+        let [on_fleet, here] = run_times(&cluster, steps).await;
+        println!("{steps} steps: {on_fleet:.1?} on the fleet, {here:.1?} without Temporal");
     }
 
     // Few enough slots that they are the limit, and not the cores which all the processes share.
@@ -77,24 +78,46 @@ async fn latency(cluster: &Cluster) -> Duration {
     times[times.len() / 2]
 }
 
-/// The time for each step of one run, on a worker and without Temporal: the medians of five.
-async fn step_times(cluster: &Cluster, nodes: u32) -> (Duration, Duration) {
-    let (worker, mut times) = (cluster.worker("w", 1).await, [Vec::new(), Vec::new()]);
-    for number in 0..5 {
-        let thread = cluster.app.thread(format!("steps {nodes} {number}"));
-        let started = Instant::now();
-        thread.run(rollout_of(nodes as usize, 0)).await.unwrap();
-        times[0].push(started.elapsed());
-        let started = Instant::now();
-        thread.local().run(rollout_of(nodes as usize, 0)).await.unwrap();
-        times[1].push(started.elapsed());
+#[derive(State, Default)]
+struct Countdown {
+    left: u32,
+}
+
+async fn tick(state: &Countdown, _: &Ctx) -> Result<CountdownUpdate> {
+    Ok(Countdown::update().left(state.left - 1))
+}
+
+graph! {
+    Ticking<Countdown> {
+        START -> tick;
+        tick -> if state.left > 0 { tick } else { END };
     }
-    worker.terminate().await;
-    let [on_fleet, here] = times.map(|mut times| {
+}
+
+/// A run whose nodes take no time, on a worker and on the same database directly: medians of five.
+async fn run_times(cluster: &Cluster, steps: u32) -> [Duration; 2] {
+    let app = Ticking::new().checkpointer(cluster.checkpointer.clone());
+    let (thread, mut times) = (cluster.fleet.app(app.clone()).thread("ticks"), [vec![], vec![]]);
+    let input = || Countdown::update().left(steps);
+    let (measured, stop) = tokio::sync::oneshot::channel::<()>();
+    let worker = tokio::spawn(cluster.fleet.worker().register(app).run_until(stop));
+    for _ in 0..5 {
+        for (run, times) in
+            [thread.run(input()).into_future(), thread.local().run(input()).into_future()]
+                .into_iter()
+                .zip(&mut times)
+        {
+            let started = Instant::now();
+            assert_eq!(run.await.unwrap().done().unwrap().left, 0);
+            times.push(started.elapsed());
+        }
+    }
+    drop(measured);
+    worker.await.unwrap().unwrap();
+    times.map(|mut times| {
         times.sort();
-        times[2] / nodes
-    });
-    (on_fleet, here)
+        times[2]
+    })
 }
 
 async fn handover(cluster: &Cluster, signal: &str) -> Duration {

@@ -19,7 +19,7 @@ async fn main() {
                 costs.sort_by_key(|cost| cost.took);
                 let Cost { text, stored, took } = costs[2];
                 let turn = took / turns;
-                println!("| {shape:?} | {back_end} | {turns} | {turn:.0?} | {text} | {stored} |");
+                println!("| {shape:?} | {back_end} | {turns} | {turn:.2?} | {text} | {stored} |");
             }
         }
     }

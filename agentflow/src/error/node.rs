@@ -4,7 +4,6 @@ use std::{error::Error as StdError, fmt};
 
 /// Among an error's causes, this makes it permanent, whatever wraps it on its way out of a node.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "agent"), expect(dead_code, reason = "only models give it"))]
 pub struct Hopeless;
 
 impl fmt::Display for Hopeless {
