@@ -126,3 +126,16 @@ async fn a_thread_that_either_of_two_names_may_have_run_waits_to_be_told_which()
     assert_eq!((site.probe.count("first"), second.count("first")), (0, 1));
     assert_eq!(server.get("/threads/t").await["metadata"]["graph_id"], "second");
 }
+
+#[tokio::test]
+async fn a_run_that_has_just_begun_elsewhere_is_left_alone() {
+    let site = Site::new();
+    site.thread("a").run(Job::update()).submit().await.unwrap();
+    site.thread("b").run(Job::update().topic("listen")).await.unwrap();
+    site.thread("b").signal("number", 1).await.unwrap();
+    let seldom = Limits { wake_every: Duration::from_secs(3600), ..limits() };
+    let server = serve(site.server().limits(seldom)).await;
+    // The server's first look finds both, and takes them in this order.
+    until(&server, "/threads/b", "idle").await;
+    assert_eq!(site.probe.count("first"), 0);
+}

@@ -66,7 +66,11 @@ async fn find(hub: &Hub, look: u64, threads: &mut BTreeMap<String, Status>) -> R
     if look.is_multiple_of(LOOKS_PER_RECOVERY) {
         let mut running = hub.catalog.listings(Filter::Status(Status::Running));
         while let Some(listing) = running.try_next().await? {
-            threads.insert(listing.id, Status::Running);
+            // A run that has just begun is most likely alive. To try for its thread as it ends would
+            // make that busy for its owner's next call.
+            if !listing.summary.since.elapsed().is_ok_and(|age| age < hub.limits.wake_every) {
+                threads.insert(listing.id, Status::Running);
+            }
         }
     }
     for graph in hub.graphs.values() {
