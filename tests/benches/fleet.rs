@@ -1,5 +1,5 @@
 //! How a fleet's throughput grows with its workers, and how long a thread takes to change hands.
-//! It fails if three workers are not 2.5 times as fast as one.
+//! It fails if three workers are not 2.5 times as fast as one, in the median of three rounds.
 
 use agentflow::prelude::*;
 use agentflow_tests::fleet::{Cluster, rollout_of};
@@ -28,19 +28,23 @@ async fn main() {
 
     // Few enough slots that they are the limit, and not the cores which all the processes share.
     let load = Load { workers: 1, slots: 2, nodes: 10 };
-    let one = throughput(&cluster, load).await;
-    let three = throughput(&cluster, Load { workers: 3, ..load }).await;
-    println!("three workers are {:.2} times as fast as one", three / one);
-    throughput(&cluster, Load { workers: 1, slots: 16, nodes: 0 }).await;
+    let mut gains = Vec::new();
+    for round in 0..3 {
+        let one = throughput(&cluster, load, round).await;
+        gains.push(throughput(&cluster, Load { workers: 3, ..load }, round).await / one);
+    }
+    gains.sort_by(f64::total_cmp);
+    println!("three workers are {gains:.2?} times as fast as one");
+    throughput(&cluster, Load { workers: 1, slots: 16, nodes: 0 }, 0).await;
 
     for signal in ["TERM", "KILL"] {
         println!("from SIG{signal} to the next step: {:.2?}", handover(&cluster, signal).await);
     }
-    assert!(three >= 2.5 * one, "three workers are less than 2.5 times as fast as one");
+    assert!(gains[1] >= 2.5, "three workers are less than 2.5 times as fast as one");
 }
 
 /// Threads a second, from the first start to the last outcome. Each slot gets 20 threads.
-async fn throughput(cluster: &Cluster, load: Load) -> f64 {
+async fn throughput(cluster: &Cluster, load: Load, round: u32) -> f64 {
     let Load { workers, slots, nodes } = load;
     let mut processes = Vec::new();
     for _ in 0..workers {
@@ -50,7 +54,7 @@ async fn throughput(cluster: &Cluster, load: Load) -> f64 {
     let (threads, clients, started) = (20 * workers * slots, 2 * workers * slots, Instant::now());
     let client = async |first| {
         for number in (first..threads).step_by(clients) {
-            let thread = cluster.app.thread(format!("{number} of {load:?}"));
+            let thread = cluster.app.thread(format!("{number} of {load:?}, round {round}"));
             let state = thread.run(rollout_of(nodes, WAIT_MS)).await?.done();
             assert_eq!(state.unwrap().upgraded.len(), nodes);
         }
