@@ -50,6 +50,7 @@ pub enum ErrorKind {
     /// The queue of a fleet failed, or none of its workers could run the thread.
     Fleet,
 }
+
 impl ErrorKind {
     /// The HTTP status that suits it, for a handler of your own.
     pub fn http_status(self) -> u16 {

@@ -13,7 +13,7 @@ impl Topology {
     }
 }
 
-struct Flowchart<'a>(pub &'a Topology);
+struct Flowchart<'a>(&'a Topology);
 
 impl Display for Flowchart<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {

@@ -149,7 +149,7 @@ fn blame<G: Graph>(error: FoldError) -> Error {
             )
         }
         Problem::Unstorable(_) => Error::new(ErrorKind::Unstorable, error),
-        _ => Error::new(ErrorKind::Reducer, error),
+        _ => error.into(),
     };
     by_node::<G>(error, by)
 }

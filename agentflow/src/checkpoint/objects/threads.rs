@@ -149,8 +149,7 @@ impl<M: Medium> Threads<M> {
     }
 
     pub(super) async fn summary(&self, thread: &str) -> Result<Option<Summary>, StorageError> {
-        let listing = self.head(thread).await?.summary.map(|it| it.into_listing(thread.into()));
-        Ok(listing.transpose()?.map(|it| it.summary))
+        self.head(thread).await?.summary.map(|it| it.into_summary(thread)).transpose()
     }
 
     pub(super) async fn list(&self, query: &Query) -> Result<Vec<Listing>, StorageError> {

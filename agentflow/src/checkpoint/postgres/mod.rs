@@ -137,7 +137,7 @@ impl Checkpointer for Postgres {
         Box::pin(async move {
             let rows =
                 self.database.query(sql::SUMMARY, &[(&thread.as_bytes(), Type::BYTEA)]).await?;
-            Ok(rows.first().map(listing).transpose()?.map(|it| it.summary))
+            rows.first().map(|row| columns(row)?.into_summary(thread)).transpose()
         })
     }
 
@@ -159,14 +159,17 @@ impl Checkpointer for Postgres {
 }
 
 fn listing(row: &Row) -> Result<Listing, StorageError> {
-    let columns = Columns {
+    columns(row)?.into_listing(column(row, 0)?)
+}
+
+fn columns(row: &Row) -> Result<Columns, StorageError> {
+    Ok(Columns {
         graph: column(row, 1)?,
         status: column(row, 2)?,
         since: column(row, 3)?,
         wake_at: column(row, 4)?,
         awaits_signal: column(row, 5)?,
-    };
-    columns.into_listing(column(row, 0)?)
+    })
 }
 
 impl Lessor for Postgres {

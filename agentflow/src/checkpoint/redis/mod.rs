@@ -128,7 +128,7 @@ impl Checkpointer for Redis {
     fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
         Box::pin(async move {
             let found: Option<StoredSummary> = self.call("summary", thread, None::<u64>).await?;
-            Ok(found.map(|it| listing(thread.into(), it)).transpose()?.map(|it| it.summary))
+            found.map(|it| columns(it).into_summary(thread)).transpose()
         })
     }
 
@@ -147,7 +147,7 @@ impl Checkpointer for Redis {
                 let found: Vec<(Vec<u8>, StoredSummary)>;
                 (cursor, found) = self.call("list", &after, (index, stride, due)).await?;
                 for (id, summary) in found.into_iter().take(missing) {
-                    page.push(listing(id, summary)?);
+                    page.push(columns(summary).into_listing(id)?);
                 }
             }
             Ok(page)
@@ -155,9 +155,9 @@ impl Checkpointer for Redis {
     }
 }
 
-fn listing(id: Vec<u8>, summary: StoredSummary) -> Result<Listing, StorageError> {
+fn columns(summary: StoredSummary) -> Columns {
     let (graph, status, since, wake_at, awaits_signal) = summary;
-    Columns { graph, status, since, wake_at, awaits_signal }.into_listing(id)
+    Columns { graph, status, since, wake_at, awaits_signal }
 }
 
 impl Lessor for Redis {

@@ -95,14 +95,11 @@ impl Checkpointer for Sqlite {
     }
 
     fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
-        let id = thread.as_bytes().to_vec();
+        let id = thread.to_owned();
         Box::pin(self.database.read(move |connection| {
-            let found =
-                connection.prepare_cached(sql::SUMMARY)?.query_row([id], listed).optional()?;
-            Ok(found
-                .map(|(id, columns)| columns.into_listing(id))
-                .transpose()?
-                .map(|it| it.summary))
+            let mut statement = connection.prepare_cached(sql::SUMMARY)?;
+            let found = statement.query_row([id.as_bytes()], listed).optional()?;
+            Ok(found.map(|(_, columns)| columns.into_summary(&id)).transpose()?)
         }))
     }
 

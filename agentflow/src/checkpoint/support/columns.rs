@@ -41,17 +41,20 @@ impl From<&Summary> for Columns {
 impl Columns {
     pub(crate) fn into_listing(self, id: Vec<u8>) -> Result<Listing, StorageError> {
         let id = String::from_utf8(id).map_err(|_| failure("a stored thread id is not UTF-8"))?;
+        Ok(Listing { summary: self.into_summary(&id)?, id })
+    }
+
+    pub(crate) fn into_summary(self, id: &str) -> Result<Summary, StorageError> {
         let Some(status) = Status::ALL.into_iter().find(|&known| known.name() == self.status)
         else {
             return Err(failure(format!("thread {id:?} has the unknown status {:?}", self.status)));
         };
-        let summary = Summary {
+        Ok(Summary {
             graph: self.graph,
             status,
             since: time(self.since)?,
             wake_at: self.wake_at.map(time).transpose()?,
             awaits_signal: self.awaits_signal,
-        };
-        Ok(Listing { id, summary })
+        })
     }
 }

@@ -52,11 +52,8 @@ struct EdgeView {
     condition: Option<&'static str>,
 }
 
-#[derive(Default)]
-struct Known(Vec<&'static Topology>);
-
-impl Known {
-    fn view(&mut self, topology: &'static Topology) -> TopologyView {
+impl TopologyView {
+    fn new(topology: &'static Topology, known: &mut Vec<&'static Topology>) -> Self {
         let edges = |edges: &[Edge]| {
             let to = |edge: &Edge| edge.to.map(|to| topology.nodes[to].name);
             edges.iter().map(|edge| EdgeView { to: to(edge), condition: edge.condition }).collect()
@@ -67,30 +64,26 @@ impl Known {
             takes_item: node.takes_item,
             is_join: node.is_join(),
             edges: edges(node.edges),
-            subgraphs: node
-                .subgraphs
-                .iter()
-                .map(|subgraph| subgraph().place_in(&mut self.0))
-                .collect(),
+            subgraphs: node.subgraphs.iter().map(|subgraph| subgraph().place_in(known)).collect(),
         });
-        TopologyView { name: topology.name, start: edges(topology.start), nodes: nodes.collect() }
+        Self { name: topology.name, start: edges(topology.start), nodes: nodes.collect() }
     }
 }
 
 pub async fn list(State(hub): Shared, _: Query<NoQuery>) -> Json<Graphs> {
-    let mut known = Known::default();
+    let mut known = Vec::new();
     let graphs = hub.graphs.iter().map(|(name, graph)| {
         let fields = graph.fields().into_iter();
         let fields = fields
             .map(|it| Field { name: it.name, has_reducer: it.has_reducer, per_run: it.per_run })
             .collect();
         let (topology, default_state) =
-            (graph.topology().place_in(&mut known.0), graph.default_state().ok());
+            (graph.topology().place_in(&mut known), graph.default_state().ok());
         Served { name: name.clone(), topology, fields, default_state }
     });
     let (graphs, mut topologies) = (graphs.collect(), Vec::new());
-    while let Some(&topology) = known.0.get(topologies.len()) {
-        topologies.push(known.view(topology));
+    while let Some(&topology) = known.get(topologies.len()) {
+        topologies.push(TopologyView::new(topology, &mut known));
     }
     Json(Graphs { graphs, topologies })
 }
