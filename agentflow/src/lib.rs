@@ -18,6 +18,7 @@ mod codec;
 mod context;
 mod error;
 pub mod graph;
+pub mod host;
 mod log;
 mod plumbing;
 mod run;
@@ -109,20 +110,27 @@ pub use agentflow_macros::Update;
 /// |---|---|
 /// | `#[join]` | waits while another live node can still reach it |
 /// | `#[retry(n)]`, `#[timeout(d)]` | `n` more tries, or a [`Retry`]; a limit for each try |
-/// | `#[on_error(f)]` | when tries run out, `f` turns the error into the node's update |
-/// | `#[concurrency(n)]`, `#[spawn]` | a cap on its tasks in flight; a tokio task for each |
-/// | `#[memo]` | on a thread, a finished task is not run again after a sibling fails |
+/// | `#[on_error(f)]` | when tries run out, `f` turns the error into the node's update; with `f, panics` a panic too |
+/// | `#[concurrency(n)]`, `#[spawn]` | a cap on its tasks in flight; a thread of their own while they compute or block |
+/// | `#[memo]` | on a thread, a finished task is recorded at once, so a crash does not run it again |
 /// | `#[subgraph(G)]`, `#[alias(old)]` | a graph that it runs; a former name in stored threads, as before the graph's own |
 /// | `#[allow(reruns)]`, `#[allow(endless)]` | permits what is otherwise a mistake |
 pub use agentflow_macros::graph;
 pub use codec::{CodecError, Payload, Stored};
-pub use context::{Ctx, NodeName, Origin, Phase, Question, Waiting};
+pub use context::{
+    Answered, Ctx, DiscardedStep, Effect, EffectState, NodeName, Origin, Phase, Question, Waiting,
+};
 pub use error::{Error, ErrorKind, NodeError, Result};
 pub use graph::Retry;
-pub use log::{AskedAgain, Cause, Segment};
+pub use log::{
+    AskedAgain, CallId, CallKind, Caller, Cause, Place, RunId, RunSettings, RunStatus, Segment,
+};
 pub use run::{Event, InMemory, Outcome, Pause, PauseReason, Run, RunStream, StreamMode};
 pub use state::State;
-pub use thread::{App, Change, OnThread, Progress, Snapshot, Thread, Threads, Unopenable, Work};
+pub use thread::{
+    AnyThread, App, CallInfo, Change, Edit, Erased, ImportedCall, JournalEntry, JournalEvent,
+    OnThread, Progress, RunInfo, Snapshot, TaskInfo, TaskStatus, Thread, Threads, Unopenable, Work,
+};
 
 /// What nearly every program needs.
 pub mod prelude {

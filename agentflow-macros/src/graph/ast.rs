@@ -70,6 +70,8 @@ pub struct Attributes {
     pub timeout: Option<Expr>,
     pub concurrency: Option<Expr>,
     pub on_error: Option<Expr>,
+    /// `#[on_error(f, panics)]`.
+    pub recovers_panics: bool,
     pub spawn: bool,
     pub memo: bool,
     pub subgraphs: Vec<syn::Type>,

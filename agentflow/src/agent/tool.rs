@@ -126,7 +126,7 @@ impl Tool {
     /// Runs one call as [`ToolLoop`](super::ToolLoop) does, for a loop of your own: it asks for any
     /// approval, and records the result. What goes wrong with the call itself is in that result.
     pub async fn call<D>(&self, call: &ToolCall, cx: &Ctx<D>) -> Result<ToolResult, Error> {
-        let part = cx.part(&["tool", &call.id, &call.name, &call.arguments].map(str::as_bytes));
+        let part = cx.part(&["tool", &call.id, &call.name, &call.arguments]);
         // Some models write nothing at all, or `null`, for a tool that takes nothing.
         let arguments =
             if matches!(call.arguments.trim(), "" | "null") { "{}" } else { &call.arguments };

@@ -1,7 +1,11 @@
 //! What a node is given beside the state: its deps, its place in the run, and ways to wait.
 
+mod discarded;
 mod effects;
+mod in_flight;
+mod local;
 mod observer;
+mod park;
 mod question;
 mod scope;
 mod stop;
@@ -10,21 +14,24 @@ mod task;
 mod test;
 mod waits;
 
-pub(crate) use observer::{Observer, Part};
+pub use discarded::{DiscardedStep, Effect, EffectState};
+pub(crate) use in_flight::poll_offloaded;
+pub(crate) use observer::{CurrentSpan, Observer, Part};
 pub use question::Question;
-pub(crate) use scope::{Limits, Scope};
+pub(crate) use scope::{Limits, RunScope, Scope};
 pub(crate) use stop::Stop;
 pub use tap::{NodeName, Origin, Phase};
 pub(crate) use tap::{Report, Tap, Wanted};
 pub(crate) use task::Task;
-pub use waits::Waiting;
+pub use waits::{Answered, Waiting};
 
 use crate::{
-    codec::Payload,
+    codec::{self, Payload},
     error::{Error, ErrorKind},
+    log::{Caller, RunId},
 };
-use serde::Serialize;
-use std::{fmt, sync::Arc};
+use serde::{Serialize, de::DeserializeOwned};
+use std::{fmt, pin::pin, sync::Arc, time::Duration};
 
 /// A node's context. `D` is the type of the graph's deps.
 pub struct Ctx<D = ()> {
@@ -42,6 +49,35 @@ impl<D> Ctx<D> {
     /// The thread's id, or `None` in memory.
     pub fn thread_id(&self) -> Option<&str> {
         self.task.scope.as_ref()?.thread()
+    }
+
+    /// The run's id, or `None` in memory.
+    pub fn run_id(&self) -> Option<RunId> {
+        self.run()?.id
+    }
+
+    /// Who started the run, as its host said with [`Run::caller`](crate::Run::caller).
+    pub fn caller(&self) -> Option<&Caller> {
+        self.run()?.caller.as_ref()
+    }
+
+    /// What the run was given with [`Run::context`](crate::Run::context). A run that was given
+    /// nothing has `()`, which also reads as the `None` of an `Option`.
+    pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let given = self.run().and_then(|run| run.context.as_ref());
+        let nothing = || shown(&());
+        codec::read_given(given.unwrap_or(&nothing())).map_err(|_| {
+            // The reader's own words are left out, since they may quote the context.
+            let wanted = waits::type_name::<T>();
+            Error::new(ErrorKind::WrongType, match given {
+                Some(_) => format!("the run's context is not a `{wanted}`"),
+                None => format!("the run has no context; give it a `{wanted}` with `.context(..)`"),
+            })
+        })
+    }
+
+    fn run(&self) -> Option<&RunScope> {
+        self.task.scope.as_ref()?.run.as_deref()
     }
 
     /// This step's number. The first input is step 0, and a thread counts on from run to run.
@@ -81,10 +117,28 @@ impl<D> Ctx<D> {
         }
     }
 
-    /// An owned context for one part of this task's work, such as a call of a tool.
-    #[cfg(feature = "agent")]
-    pub(crate) fn part(&self, names: &[&[u8]]) -> Ctx {
+    /// An owned context for one part of this task's work, such as a call of a tool. It may be moved
+    /// into another tokio task. Its effects and questions are its own, and `names` tell it from the
+    /// task's other parts.
+    pub fn part(&self, names: &[&str]) -> Ctx {
         Ctx { deps: Arc::new(()), task: self.task.part(names) }
+    }
+
+    /// Whether something asked through this context, or through a part of it, has to wait. The task
+    /// then pauses, whatever it returns.
+    pub fn is_pausing(&self) -> bool {
+        self.task.must_wait()
+    }
+
+    /// Gives `None` if `work` takes longer than `limit`. As with `#[timeout]`, the time in which the
+    /// run waits for the reader of its stream does not count.
+    pub async fn timeout<F: Future>(&self, limit: Duration, work: F) -> Option<F::Output> {
+        Tap::within(self.task.tap(), limit, pin!(work)).await
+    }
+
+    /// An owned context for the same try of the same task.
+    pub(crate) fn shared(&self) -> Self {
+        Self { deps: self.deps.clone(), task: self.task.with_local(self.task.local().clone()) }
     }
 
     /// The context of another task of the same step.

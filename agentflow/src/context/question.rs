@@ -1,7 +1,6 @@
 use super::NodeName;
 use crate::{
     codec::Payload,
-    error::{Error, ErrorKind},
     log::{AskedAgain, Segment, Wait, WaitsOn},
 };
 use serde::Serialize;
@@ -30,15 +29,6 @@ pub struct Question {
 }
 
 impl Question {
-    /// The error for an answer that this question has just refused.
-    pub(crate) fn refusal(&self) -> Option<Error> {
-        let Self { key, expects, asked_again: Some(AskedAgain::WrongType(why)), .. } = self else {
-            return None;
-        };
-        let message = format!("the question {key:?} takes a `{expects}`, and is still open: {why}");
-        Some(Error::new(ErrorKind::WrongType, message))
-    }
-
     pub(crate) fn of(wait: &Wait) -> Option<Self> {
         let WaitsOn::Answer(asked) = &wait.on else { return None };
         Some(Self {

@@ -1,16 +1,14 @@
-//! One task's place in its run, and what it has asked for so far.
+//! One task's place in its run.
 
-use super::{Limits, NodeName, Observer, Origin, Phase, Report, Scope, Stop, Tap};
+use super::{Limits, NodeName, Observer, Origin, Phase, Report, Scope, Stop, Tap, local::Local};
 use crate::{
-    log::{AskedAgain, Id, Ledger, Parked, Segment, Time, Wait, WaitsOn},
+    error::Error,
+    log::{Failure, Id, Segment, TaskId, TaskNote, Writer},
     plumbing::lock,
 };
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{
-        Arc, Mutex, OnceLock,
-        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
 };
 
 /// A run reuses one of these for task after task, so starting a task only sets a few numbers.
@@ -29,57 +27,6 @@ pub struct Task {
     attempt: AtomicU32,
     has_retries: AtomicBool,
     local: OnceLock<Arc<Local>>,
-}
-
-/// Made when the task first asks for something.
-pub struct Local {
-    /// The task's id, or that of a part of it.
-    pub id: Id,
-    pub task: Id,
-    pub ledger: Arc<Ledger>,
-    pub attempt: Mutex<Attempt>,
-    /// What this is a part of.
-    whole: Option<Arc<Self>>,
-}
-
-#[derive(Default)]
-pub struct Attempt {
-    calls: HashMap<Id, u64>,
-    /// The effects that are being polled right now, outermost first.
-    pub effects: Vec<Id>,
-    pub waits: Vec<Wait>,
-    answered: Vec<(Id, String)>,
-    /// Kept apart, since a rerun that skips the effect is not meant to meet them again.
-    answered_in_effects: Vec<Id>,
-}
-
-impl Local {
-    /// The id of this call: the first call with these `parts` in this try, or the second, and so on.
-    /// Each effect counts its own calls, so skipping it shifts no others.
-    pub fn next_call(&self, parts: &[&[u8]]) -> Id {
-        let mut attempt = lock(&self.attempt);
-        let id = attempt.effects.last().unwrap_or(&self.id).child(parts);
-        let calls = attempt.calls.entry(id).or_default();
-        *calls += 1;
-        id.child(&[&calls.to_le_bytes()])
-    }
-
-    fn and_wholes(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |part| part.whole.as_deref())
-    }
-
-    pub fn got_past(&self, question: Id, key: String) {
-        let mut attempt = lock(&self.and_wholes().last().unwrap_or(self).attempt);
-        if attempt.effects.is_empty() && self.whole.is_none() {
-            attempt.answered.push((question, key));
-        } else {
-            attempt.answered_in_effects.push(question);
-        }
-    }
-
-    pub fn wait(&self, waits: impl IntoIterator<Item = Wait> + Clone) {
-        self.and_wholes().for_each(|local| lock(&local.attempt).waits.extend(waits.clone()));
-    }
 }
 
 impl Task {
@@ -106,22 +53,16 @@ impl Task {
         Self { steps_left, node, index, slot, ..fresh }
     }
 
-    /// The same task, for a part of its work that outlives a borrow, and may even be spawned. The
-    /// part has effects and questions of its own. `names` tell it from the task's other parts.
-    #[cfg(feature = "agent")]
-    pub fn part(&self, names: &[&[u8]]) -> Self {
-        let whole = self.local();
-        let local = Local {
-            id: whole.next_call(names),
-            task: whole.task,
-            ledger: whole.ledger.clone(),
-            attempt: Mutex::default(),
-            whole: Some(whole.clone()),
-        };
+    /// The same task, for a part of its work.
+    pub fn part(&self, names: &[&str]) -> Self {
+        self.with_local(Arc::new(self.local().part(names)))
+    }
+
+    pub fn with_local(&self, local: Arc<Local>) -> Self {
         Self {
             attempt: self.attempt().into(),
             has_retries: self.has_retries.load(Relaxed).into(),
-            local: Arc::new(local).into(),
+            local: local.into(),
             ..self.sibling()
         }
     }
@@ -152,18 +93,33 @@ impl Task {
     pub fn begin_retry(&self) {
         self.attempt.fetch_add(1, Relaxed);
         if let Some(local) = self.local.get() {
-            *lock(&local.attempt) = Attempt::default();
+            *lock(&local.attempt) = Default::default();
         }
     }
 
     pub fn local(&self) -> &Arc<Local> {
         self.local.get_or_init(|| {
             let scope = self.scope.as_deref();
-            let id = scope.and_then(|scope| scope.id).unwrap_or_else(Id::random);
-            let ledger = scope.and_then(|scope| scope.ledger.clone()).unwrap_or_default();
-            let id = id.task(self.visit, self.slot);
-            Arc::new(Local { id, task: id, ledger, attempt: Mutex::default(), whole: None })
+            let writer = scope.and_then(|scope| scope.writer.clone());
+            let writer = writer.unwrap_or_else(|| Arc::new(Writer::in_memory()));
+            let subgraph = scope.and_then(|scope| scope.subgraph);
+            let id = match subgraph {
+                Some(subgraph) => subgraph.task(self.visit, self.slot),
+                None => writer.thread().task_id(self.slot).unwrap_or_else(Id::random),
+            };
+            Arc::new(Local::new(TaskId { id, subgraph }, writer))
         })
+    }
+
+    /// On a thread, records a failed try that the task goes on from. Fails if the thread is lost.
+    pub async fn record_failed_try(&self, error: &(impl std::fmt::Display + Sync)) -> Result<(), Error> {
+        if self.scope.as_ref().is_none_or(|scope| scope.thread().is_none()) {
+            return Ok(());
+        }
+        let (node, path, error) = (self.node.to_owned(), self.path(), Failure::excerpt(error));
+        let Local { task, writer, .. } = &**self.local();
+        writer.thread().note_task(*task, TaskNote::Failed { node, path, error, is_last: false })?;
+        writer.flush().await
     }
 
     #[inline]
@@ -210,60 +166,4 @@ impl Task {
     pub fn must_wait(&self) -> bool {
         self.local.get().is_some_and(|local| !lock(&local.attempt).waits.is_empty())
     }
-
-    /// What the task waits for, in the light of what it waited for last time.
-    pub fn park(&self) -> Parked {
-        let local = self.local();
-        let Attempt { waits, answered, answered_in_effects, .. } =
-            std::mem::take(&mut *lock(&local.attempt));
-        let in_subgraph = self.scope.as_ref().is_some_and(|scope| !scope.path.is_empty());
-        let mut now = Parked { task: local.id, in_subgraph, waits, answered };
-        let notes = local.ledger.notes();
-        let Some(before) = notes.parked.get(&local.id) else { return now };
-
-        let met: HashSet<Id> = now
-            .waits
-            .iter()
-            .map(|wait| wait.id)
-            .chain(now.answered.iter().map(|it| it.0))
-            .chain(answered_in_effects)
-            .collect();
-        let asked_before: HashMap<Id, &Wait> =
-            own_questions(before).map(|it| (it.id, it)).collect();
-        let unmet_keys: HashSet<&String> = own_questions(before)
-            .map(|wait| (wait.id, &wait.key))
-            .chain(before.answered.iter().map(|(id, key)| (*id, key)))
-            .filter_map(|(id, key)| (!met.contains(&id)).then_some(key))
-            .collect();
-        let mut replaced = HashSet::new();
-        for wait in now.waits.iter_mut().filter(|wait| wait.task == local.id) {
-            let WaitsOn::Answer(asked) = &mut wait.on else { continue };
-            match asked_before.get(&wait.id).map(|before| &before.on) {
-                Some(WaitsOn::Answer(before)) if asked.again.is_none() => {
-                    asked.again = before.again.clone()
-                }
-                None if unmet_keys.contains(&wait.key) => {
-                    asked.again = Some(AskedAgain::PayloadChanged);
-                    replaced.insert(wait.key.clone());
-                }
-                _ => {}
-            }
-        }
-        // With the same state, a question that this try did not get to is still to be answered.
-        if !notes.outdated.contains(&local.id) {
-            let time = Time::now();
-            let unmet = own_questions(before).filter(|wait| {
-                !met.contains(&wait.id)
-                    && !replaced.contains(&wait.key)
-                    && !notes.has_news(wait, time)
-            });
-            now.waits.extend(unmet.cloned());
-        }
-        now
-    }
-}
-
-fn own_questions(parked: &Parked) -> impl Iterator<Item = &Wait> {
-    let is_own = |wait: &&Wait| wait.task == parked.task && matches!(wait.on, WaitsOn::Answer(_));
-    parked.waits.iter().filter(is_own)
 }

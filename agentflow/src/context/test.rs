@@ -1,7 +1,7 @@
 //! A context for calling a node in a unit test.
 
-use super::{Ctx, Limits, Question, Report, Scope, Tap, Task, Wanted};
-use crate::{codec::Payload, plumbing::lock};
+use super::{Ctx, Limits, Question, Report, RunScope, Scope, Tap, Task, Wanted};
+use crate::{codec::Payload, log::Caller, plumbing::lock};
 use serde::Serialize;
 use std::sync::{Arc, Mutex};
 
@@ -63,6 +63,29 @@ impl<D> Ctx<D> {
             lock(&script.replies).push((key.to_owned(), value));
         }
         self
+    }
+
+    /// Sets what [`context`](Self::context) gives.
+    ///
+    /// # Panics
+    /// If the value cannot be serialized.
+    #[must_use]
+    pub fn with_context(mut self, context: impl Serialize) -> Self {
+        let context = Payload::new(&context).expect("a context must be serializable");
+        self.run_mut().context = Some(context);
+        self
+    }
+
+    /// Sets what [`caller`](Self::caller) gives.
+    #[must_use]
+    pub fn with_caller(mut self, caller: impl Into<Caller>) -> Self {
+        self.run_mut().caller = Some(caller.into());
+        self
+    }
+
+    fn run_mut(&mut self) -> &mut RunScope {
+        let scope = Arc::make_mut(self.task.scope.get_or_insert_default());
+        Arc::make_mut(scope.run.get_or_insert_default())
     }
 
     /// What has been emitted through a test's context, in order.

@@ -21,6 +21,8 @@ pub enum ErrorKind {
     Stopped,
     /// Every live node is a join that waits for another.
     Stalled,
+    /// The run's process died at each of its recovery attempts.
+    Crashed,
     /// Another runner holds the thread.
     Busy,
     /// Another runner took the thread over.
@@ -31,6 +33,8 @@ pub enum ErrorKind {
     NotFound,
     /// The thread to fork into exists.
     AlreadyExists,
+    /// The thread is not at the step that `if_at` names.
+    Moved,
     /// The question is unknown, answered or expired.
     NotOpen,
     /// `wake` found a thread that was not left running and has no timer or signal due.
@@ -49,6 +53,10 @@ pub enum ErrorKind {
     Storage,
     /// The queue of a fleet failed, or none of its workers could run the thread.
     Fleet,
+    /// The host is shutting down. Its runs go on with the next.
+    ShuttingDown,
+    /// The host is running as many calls as it may.
+    TooManyRuns,
 }
 
 impl ErrorKind {
@@ -57,10 +65,11 @@ impl ErrorKind {
         use ErrorKind::*;
         match self {
             NotFound => 404,
-            Busy | Lost | Unfinished | AlreadyExists | NotOpen | NotDue | Incompatible => 409,
+            Busy | Lost | Unfinished | AlreadyExists | Moved | NotOpen | NotDue | Incompatible => 409,
             InvalidInput | WrongType | Reducer | Unstorable => 422,
-            Node | Panic | Timeout | StepLimit | Paused | Stopped | Stalled | Corrupt => 500,
-            Storage | Fleet => 503,
+            Node | Panic | Timeout | StepLimit | Paused | Stopped | Stalled | Crashed | Corrupt => 500,
+            TooManyRuns => 429,
+            Storage | Fleet | ShuttingDown => 503,
         }
     }
 }

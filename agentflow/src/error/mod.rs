@@ -27,18 +27,30 @@ struct Details {
     thread: Option<String>,
     step: Option<u64>,
     node: Option<&'static str>,
+    item: Option<String>,
     cause: Cause,
+    /// The cause is a message from the log, which begins with the step, the node and the item.
+    is_recalled: bool,
     /// A node that passes this error on is not tried again.
     permanent: bool,
     others: Vec<Error>,
 }
 
 impl Error {
+    /// An error of this kind, with the message or error that explains it.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
-        let (cause, others) = (cause.into(), Vec::new());
-        let (thread, step, node) = (None, None, None);
-        Self(Box::new(Details { kind, thread, step, node, cause, permanent: true, others }))
+    pub fn new(kind: ErrorKind, cause: impl Into<Cause>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            thread: None,
+            step: None,
+            node: None,
+            item: None,
+            cause: cause.into(),
+            is_recalled: false,
+            permanent: true,
+            others: Vec::new(),
+        }))
     }
 
     #[cold]
@@ -55,16 +67,14 @@ impl Error {
         node: Option<&'static str>,
         message: &str,
     ) -> Self {
-        let mut error = Self::new(kind, "");
-        (error.0.step, error.0.node) = (step, node);
-        let Some(cause) = message.strip_prefix(&error.to_string()) else {
-            return Self::new(kind, message);
-        };
-        error.0.cause = cause.into();
+        let mut error = Self::new(kind, message);
+        (error.0.step, error.0.node, error.0.is_recalled) = (step, node, true);
         error
     }
 
-    pub(crate) fn on_thread(mut self, thread: &str) -> Self {
+    /// Names the thread, unless one is named already.
+    #[must_use]
+    pub fn on_thread(mut self, thread: &str) -> Self {
         self.0.thread.get_or_insert_with(|| thread.to_owned());
         self
     }
@@ -76,6 +86,11 @@ impl Error {
 
     pub(crate) fn in_node(mut self, node: &'static str) -> Self {
         self.0.node.get_or_insert(node);
+        self
+    }
+
+    pub(crate) fn for_item(mut self, item: Option<String>) -> Self {
+        self.0.item = self.0.item.take().or(item);
         self
     }
 
@@ -110,6 +125,11 @@ impl Error {
     /// The node that failed, or whose update or rule did.
     pub fn node(&self) -> Option<&'static str> {
         self.0.node
+    }
+
+    /// The item of the task that failed: the start of its `Debug` form, or else its place in the step.
+    pub fn item(&self) -> Option<&str> {
+        self.0.item.as_deref()
     }
 
     /// The other tasks that failed in the same step, in fold order.
@@ -150,15 +170,18 @@ fn describe(error: &(dyn StdError + 'static)) -> String {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { thread, step, node, cause, others, .. } = &*self.0;
-        let place = [
-            thread.as_ref().map(|thread| format!("thread {thread:?}")),
+        let Details { thread, step, node, item, cause, is_recalled, others, .. } = &*self.0;
+        let within = [
             step.map(|step| format!("step {step}")),
             node.map(|node| format!("node `{node}`")),
+            item.as_ref().map(|item| format!("item {item}")),
         ];
-        let place: Vec<String> = place.into_iter().flatten().collect();
+        let within = within.into_iter().flatten().filter(|_| !is_recalled);
+        let place: Vec<String> =
+            thread.iter().map(|thread| format!("thread {thread:?}")).chain(within).collect();
         if !place.is_empty() {
-            write!(f, "{}: ", place.join(", "))?;
+            let goes_on = *is_recalled && (step.is_some() || node.is_some());
+            write!(f, "{}{} ", place.join(", "), if goes_on { ',' } else { ':' })?;
         }
         f.write_str(&describe(&**cause))?;
         match others.len() {

@@ -37,11 +37,17 @@ impl NodeError {
         self.0.0.permanent
     }
 
-    /// Whether `#[on_error]` may have it. A handler must not paper over a bug, a bad deploy or a
-    /// failing back end: the step would commit, and a paused subgraph would be gone.
-    pub(crate) fn is_recoverable(&self) -> bool {
+    /// Whether it may be turned into a result, as `#[on_error]` does. It may not if it comes from
+    /// a bug, a bad deploy or a failing back end: the step would commit, and a paused subgraph
+    /// would be gone.
+    pub fn is_recoverable(&self) -> bool {
         use ErrorKind::*;
         !matches!(self.0.kind(), Panic | Incompatible | Corrupt | Storage | Lost)
+    }
+
+    /// Whether it is a panic, which only `#[on_error(f, panics)]` is given.
+    pub fn is_panic(&self) -> bool {
+        self.0.kind() == ErrorKind::Panic
     }
 
     /// Whether the node ran past its `#[timeout]`.

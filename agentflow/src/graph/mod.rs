@@ -79,6 +79,24 @@ pub trait Graph: AsRef<Self> + Clone + Send + Sync + 'static {
         tries
     }
 
+    /// The task's item in words, if it has one whose type has `Debug`.
+    #[doc(hidden)]
+    fn describe_item(_task: &Self::Task) -> Option<String> {
+        None
+    }
+
+    /// A copy of the state, if it has `Clone` and a `#[spawn]` node's try can be timed out.
+    #[doc(hidden)]
+    fn copy_state(_state: &Self::State) -> Option<Self::State> {
+        None
+    }
+
+    /// A copy of the task, if it has no item. Only a graph with `copy_state` needs this.
+    #[doc(hidden)]
+    fn copy_task(_task: &Self::Task) -> Option<Self::Task> {
+        None
+    }
+
     /// Evaluates the rule of `from`, or of `START`.
     #[doc(hidden)]
     fn route(

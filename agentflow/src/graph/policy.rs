@@ -9,6 +9,8 @@ pub struct Policy {
     pub retry: Retry,
     pub timeout: Option<Duration>,
     pub concurrency: Option<usize>,
+    /// Its `#[on_error]` is given panics too.
+    pub recovers_panics: bool,
 }
 
 /// How a node is tried again: `#[retry(Retry::times(5).backoff(first, longest))]`.

@@ -58,18 +58,23 @@ impl Topology {
         self.nodes.iter().position(|node| node.name == name || node.aliases.contains(&name))
     }
 
+    /// Its name, and its former names.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
+
     /// Whether the graph has, or once had, this name.
-    pub(crate) fn answers_to(&self, name: &str) -> bool {
+    pub fn answers_to(&self, name: &str) -> bool {
         self.name == name || self.aliases.contains(&name)
     }
 
     /// Whether both describe one graph. Their addresses may differ even so.
-    pub(crate) fn is(&self, other: &Self) -> bool {
+    pub fn is(&self, other: &Self) -> bool {
         (self.module, self.name) == (other.module, other.name)
     }
 
     /// Its place among `known`, to which it is added if it is new.
-    pub(crate) fn place_in<'a>(&'a self, known: &mut Vec<&'a Self>) -> usize {
+    pub fn place_in<'a>(&'a self, known: &mut Vec<&'a Self>) -> usize {
         known.iter().position(|other| self.is(other)).unwrap_or_else(|| {
             known.push(self);
             known.len() - 1

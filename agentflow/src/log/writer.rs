@@ -1,261 +1,300 @@
-//! Appends a thread's records in order, for any number of tasks at once.
+//! The I/O around an [`OpenThread`], which all the tasks and subgraphs of a run share.
 //!
-//! Records are queued without waiting, and whoever waits for the queue drives the one append in
-//! flight. So notes made at once share a sync, and a task that is cancelled holds nobody up.
+//! Records are made without waiting, and whoever waits for them drives the one commit in flight.
+//! So notes made at once share a sync, and a task that is cancelled holds nobody up.
 
-use super::{Checkpoint, Header, Log, Record, Time};
+use super::{Id, Log, OpenThread, outbox::Mark};
 use crate::{
-    checkpoint::{
-        Claim, Entry, Pending, Status, StorageError, StorageErrorKind, Summary, with_retries,
-    },
+    checkpoint::{Claim, Commit, Entry, Pending, Status, StorageError, StorageErrorKind, with_retries},
     error::Error,
     plumbing::lock,
 };
-use futures_util::{FutureExt, future::Shared};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, future::Shared, stream};
 use std::{
-    collections::VecDeque,
+    collections::HashMap,
     future::poll_fn,
-    sync::{Arc, Mutex},
+    ops::Deref,
+    sync::{Arc, Mutex, MutexGuard},
     task::Poll,
 };
+use tokio::sync::SetOnce;
 
-/// Notes join one record up to this size.
-const BATCH_BYTES: usize = 4 << 20;
+/// How many signals of one key are read at a time.
+const SIGNAL_PAGE: usize = 16;
 
-/// What lists and timers know of a thread.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Standing {
-    pub status: Status,
-    pub wake_at: Option<Time>,
-    pub awaits_signal: bool,
-}
-
-impl From<Status> for Standing {
-    fn from(status: Status) -> Self {
-        Self { status, wake_at: None, awaits_signal: false }
-    }
-}
-
-/// Where a log stands after some record.
-#[derive(Clone, Copy, Default)]
-pub struct Position {
-    pub next_seq: u64,
-    pub step: u64,
-    /// The last record with a whole state.
-    pub base_seq: u64,
-    /// The record that chose the frontier.
-    pub visit_seq: u64,
-    pub standing: Option<Standing>,
-}
-
-impl Position {
-    fn header(&self) -> Header {
-        let status = self.standing.map_or(Status::Running, |standing| standing.status);
-        Header { step: self.step, from: self.base_seq.min(self.visit_seq), at: Time::now(), status }
-    }
-}
-
-enum Body {
-    Sealed(Entry),
-    Notes(Vec<u8>),
-}
-
-struct Draft {
-    after: Position,
-    body: Body,
-}
-
-type Flight = Shared<Pending<'static, ()>>;
-
-struct Queue {
-    /// Gone once the run is over, so that a task which outlives it cannot keep the thread.
-    claim: Option<Arc<dyn Claim>>,
-    queued: Position,
-    synced: Position,
-    drafts: VecDeque<Draft>,
-    flight: Option<(Position, Flight)>,
-    /// The append that the flight polls. It holds the claim, so closing must be able to drop it,
-    /// whoever still waits for it.
-    append: Arc<Mutex<Option<Pending<'static, ()>>>>,
-    /// After a failed append nothing more may be written: the log would have a hole.
-    failure: Option<StorageError>,
-    note_bytes: usize,
-}
+/// How many keys are looked up at once.
+const KEYS_AT_ONCE: usize = 16;
 
 pub struct Writer {
-    pub log: Log,
-    graph: &'static str,
-    queue: Mutex<Queue>,
+    /// `None` for the tasks of a run in memory.
+    log: Option<Log>,
+    thread: Mutex<OpenThread>,
+    /// Locked before `thread`, where both are.
+    link: Mutex<Link>,
+    /// Set once the call's command has landed.
+    accepted: SetOnce<()>,
+    /// Set once a record has landed after which no recovery attempt is counted.
+    recovered: SetOnce<()>,
+    turns: Mutex<HashMap<Id, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+type InFlight = Shared<Pending<'static, ()>>;
+
+#[derive(Default)]
+struct Link {
+    /// Gone once the call is over, so that a task which outlives it cannot keep the thread.
+    claim: Option<Arc<dyn Claim>>,
+    landed: Option<Mark>,
+    /// With where it ends, and whether it gives the claim up.
+    in_flight: Option<(Mark, bool, InFlight)>,
+    /// The commit that `in_flight` polls. It holds the claim, so closing must be able to drop it,
+    /// whoever still waits for it.
+    commit: Arc<Mutex<Option<Pending<'static, ()>>>>,
+    /// After a failed commit nothing more may be written: the log would have a hole.
+    failure: Option<StorageError>,
+    /// The commit that empties the outbox gives the claim up.
+    is_finishing: bool,
+}
+
+/// Gives the thread up when it is dropped, whatever tasks of the run are still winding down.
+pub struct ClaimGuard(Arc<Writer>);
+
+impl Deref for ClaimGuard {
+    type Target = Arc<Writer>;
+
+    fn deref(&self) -> &Arc<Writer> {
+        &self.0
+    }
+}
+
+impl Drop for ClaimGuard {
+    fn drop(&mut self) {
+        self.0.close();
+    }
 }
 
 impl Writer {
-    pub fn new(log: Log, graph: &'static str, claim: Box<dyn Claim>, at: Position) -> Self {
-        let queue = Queue {
-            claim: Some(claim.into()),
-            queued: at,
-            synced: at,
-            drafts: VecDeque::new(),
-            flight: None,
-            append: Arc::default(),
-            failure: None,
-            note_bytes: 0,
-        };
-        Self { log, graph, queue: Mutex::new(queue) }
+    fn with(log: Option<Log>, thread: OpenThread, claim: Option<Arc<dyn Claim>>) -> Self {
+        let link = Mutex::new(Link { claim, landed: thread.landed(), ..Link::default() });
+        let (accepted, recovered, turns) = Default::default();
+        Self { log, thread: Mutex::new(thread), link, accepted, recovered, turns }
     }
 
-    pub fn standing(&self) -> Option<Standing> {
-        lock(&self.queue).queued.standing
+    pub fn in_memory() -> Self {
+        Self::with(None, OpenThread::in_memory(), None)
     }
 
-    /// Fails if nothing more can be written.
+    pub fn claimed(log: Log, thread: OpenThread, claim: Arc<dyn Claim>) -> ClaimGuard {
+        ClaimGuard(Arc::new(Self::with(Some(log), thread, Some(claim))))
+    }
+
+    /// For a reader that wants to know what a runner would find. It cannot write.
+    pub fn read_only(log: Log, thread: OpenThread) -> Self {
+        Self::with(Some(log), thread, None)
+    }
+
+    pub fn log(&self) -> Option<&Log> {
+        self.log.as_ref()
+    }
+
+    pub fn thread(&self) -> MutexGuard<'_, OpenThread> {
+        lock(&self.thread)
+    }
+
+    /// Fails if nothing more can be written, so that no work begins which could not be recorded.
     pub fn check(&self) -> Result<(), StorageError> {
-        let queue = lock(&self.queue);
-        let is_over = || StorageError::new(StorageErrorKind::Lost, "the run is over");
-        queue.failure.clone().or(queue.claim.is_none().then(is_over)).map_or(Ok(()), Err)
-    }
-
-    /// The bytes of the notes queued since the last call.
-    pub fn take_note_bytes(&self) -> usize {
-        std::mem::take(&mut lock(&self.queue).note_bytes)
-    }
-
-    pub fn queue_checkpoint(
-        &self,
-        step: u64,
-        checkpoint: Checkpoint<&[u8]>,
-        notes: &[u8],
-        standing: Standing,
-    ) {
-        let mut queue = lock(&self.queue);
-        let (at, seq) = (queue.queued, queue.queued.next_seq);
-        let after = Position {
-            next_seq: seq + 1,
-            step,
-            base_seq: if checkpoint.base.is_some() { seq } else { at.base_seq },
-            visit_seq: if checkpoint.visit == step { seq } else { at.visit_seq },
-            standing: Some(standing),
-        };
-        let entry = Record::seal(seq, after.header(), Some(checkpoint), notes);
-        queue.queued = after;
-        queue.drafts.push_back(Draft { after, body: Body::Sealed(entry) });
-    }
-
-    /// Queues notes that must land together, and with them a new standing.
-    pub fn queue_notes(&self, notes: Vec<u8>, standing: Option<Standing>) {
-        let queue = &mut *lock(&self.queue);
-        queue.note_bytes += notes.len();
-        queue.queued.standing = standing.or(queue.queued.standing);
-        match queue.drafts.back_mut() {
-            Some(Draft { after, body: Body::Notes(batch) })
-                if batch.len() + notes.len() <= BATCH_BYTES =>
-            {
-                batch.extend(notes);
-                *after = queue.queued;
-            }
-            _ => {
-                queue.queued.next_seq += 1;
-                queue.drafts.push_back(Draft { after: queue.queued, body: Body::Notes(notes) });
-            }
+        if self.log.is_none() {
+            return Ok(());
+        }
+        match &*lock(&self.link) {
+            Link { failure: Some(failure), .. } => Err(failure.clone()),
+            Link { claim: Some(claim), .. } if claim.is_lost() => Err(StorageErrorKind::Lost.into()),
+            Link { claim: Some(_), .. } => Ok(()),
+            _ => Err(StorageError::new(StorageErrorKind::Lost, "the run is over")),
         }
     }
 
-    /// Waits until all that is queued now is synced.
+    /// Waits until every record made so far is synced.
     pub async fn flush(&self) -> Result<(), Error> {
-        let target = lock(&self.queue).queued.next_seq;
-        while let Some((after, flight)) = self.flight_towards(target)? {
-            let result = flight.await;
-            let mut queue = lock(&self.queue);
-            if queue.flight.take_if(|(same, _)| same.next_seq == after.next_seq).is_some() {
-                match result {
-                    Ok(()) => queue.synced = after,
-                    Err(error) => queue.failure = Some(error),
+        let target = self.thread().drafts();
+        while let Some((mark, releases, in_flight)) = self.commit_towards(target)? {
+            let result = in_flight.await;
+            let link = &mut *lock(&self.link);
+            if link.in_flight.take_if(|(same, ..)| same.drafts == mark.drafts).is_none() {
+                continue;
+            }
+            match (result, link.landed) {
+                (Ok(()), _) => {
+                    link.landed = Some(mark);
+                    link.claim.take_if(|_| releases);
+                    if self.thread().facts().attempts == 0 {
+                        _ = self.recovered.set(());
+                    }
+                }
+                (Err(error), landed) => {
+                    link.failure = Some(error);
+                    landed.inspect(|landed| self.thread().spoil(*landed));
                 }
             }
         }
         Ok(())
     }
 
-    fn flight_towards(&self, target: u64) -> Result<Option<(Position, Flight)>, StorageError> {
-        let queue = &mut *lock(&self.queue);
-        if queue.synced.next_seq >= target {
-            return Ok(None);
-        }
-        if let Some(failure) = &queue.failure {
+    fn commit_towards(&self, target: u64) -> Result<Option<(Mark, bool, InFlight)>, StorageError> {
+        let Some(log) = &self.log else { return Ok(None) };
+        let link = &mut *lock(&self.link);
+        if let Some(failure) = &link.failure {
             return Err(failure.clone());
         }
-        if queue.flight.is_none() {
-            let claim = queue.claim.clone().ok_or(StorageErrorKind::Lost)?;
-            let Draft { after, body } = queue.drafts.pop_front().ok_or(StorageErrorKind::Lost)?;
-            let entry = match body {
-                Body::Sealed(entry) => entry,
-                Body::Notes(notes) => {
-                    Record::seal(after.next_seq - 1, after.header(), None, &notes)
-                }
-            };
-            let changed = after.standing.filter(|_| after.standing != queue.synced.standing);
-            let summary = changed.map(|standing| self.summary(standing));
-            *lock(&queue.append) = Some(Box::pin(append(self.log.clone(), claim, entry, summary)));
-            let append = queue.append.clone();
-            let flight: Pending<'static, ()> = Box::pin(poll_fn(move |waker| {
+        if link.landed.is_none_or(|landed| landed.drafts >= target) {
+            return Ok(None);
+        }
+        if link.in_flight.is_none() {
+            let claim = link.claim.clone().ok_or(StorageErrorKind::Lost)?;
+            let mut thread = self.thread();
+            let (mut commit, mark) = thread.take_commit().ok_or(StorageErrorKind::Lost)?;
+            commit.release = link.is_finishing && thread.drafts() == mark.drafts;
+            let releases = commit.release;
+            *lock(&link.commit) = Some(Box::pin(land(log.clone(), claim, commit)));
+            let commit = link.commit.clone();
+            let in_flight: Pending<'static, ()> = Box::pin(poll_fn(move |waker| {
                 let lost = || Poll::Ready(Err(StorageErrorKind::Lost.into()));
-                lock(&append).as_mut().map_or_else(lost, |append| append.as_mut().poll(waker))
+                lock(&commit).as_mut().map_or_else(lost, |commit| commit.as_mut().poll(waker))
             }));
-            queue.flight = Some((after, flight.shared()));
+            link.in_flight = Some((mark, releases, in_flight.shared()));
         }
-        Ok(queue.flight.clone())
+        Ok(link.in_flight.clone())
     }
 
-    fn summary(&self, Standing { status, wake_at, awaits_signal }: Standing) -> Summary {
-        let (since, wake_at) = (Time::now().in_millis(), wake_at.map(Time::in_millis));
-        Summary { graph: self.graph.to_owned(), status, since, wake_at, awaits_signal }
+    /// Flushes, and says that the call's command has landed, unless that is still held back.
+    pub async fn flush_command(&self) -> Result<(), Error> {
+        let is_recorded = !self.thread().is_checking();
+        self.flush().await?;
+        if is_recorded {
+            _ = self.accepted.set(());
+        }
+        Ok(())
     }
 
-    /// After a failed append, forgets what was queued, so that the failure itself can be noted.
-    /// False if the back end is in no state for that.
+    /// The status in the last record that is known to have landed.
+    pub fn landed_status(&self) -> Option<Status> {
+        lock(&self.link).landed.map(|landed| landed.position.status)
+    }
+
+    pub async fn accepted(&self) {
+        self.accepted.wait().await;
+    }
+
+    /// Waits until a run that is being recovered has made progress.
+    pub async fn recovered(&self) {
+        let is_suspect = self.thread().facts().attempts > 0;
+        if is_suspect {
+            self.recovered.wait().await;
+        }
+    }
+
+    /// Flushes, and gives the claim up in the same commit.
+    pub async fn flush_last(&self) -> Result<(), Error> {
+        lock(&self.link).is_finishing = true;
+        self.flush().await
+    }
+
+    /// Flushes and gives the thread up, so that any process can claim it as soon as this returns.
+    pub async fn finish(&self) -> Result<(), Error> {
+        let flushed = self.flush_last().await;
+        self.release().await;
+        flushed
+    }
+
+    /// Gives the thread up without storing what is left in the outbox.
+    pub async fn release(&self) {
+        if let Some(claim) = self.close() {
+            // A claim that cannot be released runs out by itself.
+            _ = claim.release().await;
+        }
+    }
+
+    fn close(&self) -> Option<Arc<dyn Claim>> {
+        let mut link = lock(&self.link);
+        link.in_flight = None;
+        lock(&link.commit).take();
+        link.claim.take()
+    }
+
+    /// After a failed commit, allows the failure itself to be recorded. False if the back end is in
+    /// no state for that.
     pub fn recover(&self) -> bool {
-        let queue = &mut *lock(&self.queue);
-        if queue.failure.take_if(|failure| failure.kind() == StorageErrorKind::Other).is_some() {
-            queue.drafts.clear();
-            queue.queued = queue.synced;
-        }
-        queue.failure.is_none() && queue.queued.next_seq > 0
+        let link = &mut *lock(&self.link);
+        link.failure.take_if(|failure| failure.kind() == StorageErrorKind::Other);
+        link.failure.is_none() && link.claim.is_some() && self.thread().exists()
     }
 
-    pub async fn discard(&self, messages: &[u64]) -> Result<(), StorageError> {
-        let claim = self.claim()?;
-        with_retries(|| claim.discard(messages)).await
+    /// The thread for its next call, if the claim is given up and all has landed.
+    pub fn take_warm(&self) -> Option<OpenThread> {
+        let link = lock(&self.link);
+        let mut thread = self.thread();
+        let has_landed = link.landed.is_some_and(|landed| landed.drafts == thread.drafts());
+        let is_over = link.claim.is_none() && link.failure.is_none() && has_landed;
+        is_over.then(|| std::mem::replace(&mut *thread, OpenThread::empty()))?.into_warm()
     }
 
     pub async fn trim(&self, first: Entry) -> Result<(), StorageError> {
-        let claim = self.claim()?;
-        with_retries(|| claim.trim(first.clone())).await
+        let claim = lock(&self.link).claim.clone().ok_or(StorageErrorKind::Lost)?;
+        with_retries(|| claim.trim(first.clone(), &[])).await
     }
 
-    fn claim(&self) -> Result<Arc<dyn Claim>, StorageErrorKind> {
-        lock(&self.queue).claim.clone().ok_or(StorageErrorKind::Lost)
+    /// Waits until no other call holds `id`.
+    pub async fn take_turn(&self, id: Id) -> impl Sized + Send + use<> {
+        let turn = {
+            let mut turns = lock(&self.turns);
+            if turns.len() == turns.capacity() {
+                turns.retain(|_, turn| Arc::strong_count(turn) > 1);
+                let kept = turns.len();
+                turns.reserve(kept);
+            }
+            turns.entry(id).or_default().clone()
+        };
+        turn.lock_owned().await
     }
 
-    /// Ends all writing, and hands over the claim to release or drop.
-    pub fn close(&self) -> Option<Arc<dyn Claim>> {
-        let mut queue = lock(&self.queue);
-        queue.flight = None;
-        lock(&queue.append).take();
-        queue.claim.take()
+    /// Reads the oldest signals of `key` from the inbox.
+    pub async fn read_signals(&self, key: &str) -> Result<(), Error> {
+        let Some(log) = &self.log else { return Ok(()) };
+        // Signals that are taken may still be in the inbox, and hide those behind them.
+        let mut limit = SIGNAL_PAGE;
+        loop {
+            let signals = log.signals(key, limit).await?;
+            for (message, signal) in signals.iter().filter(|(_, signal)| signal.is_retry) {
+                let is_new = !self.thread().has_taken(*message);
+                if is_new && log.has_received(*message, signal.at).await? {
+                    self.thread().drop_double(*message);
+                }
+            }
+            let (is_all, mut thread) = (signals.len() < limit, self.thread());
+            thread.fill_signals(key, signals);
+            if is_all || thread.has_signal(key) {
+                return Ok(());
+            }
+            limit *= 2;
+        }
+    }
+
+    /// The same, for every key that the thread waits for.
+    pub async fn read_awaited_signals(&self) -> Result<(), Error> {
+        let keys = self.thread().awaited_keys();
+        let reads = stream::iter(keys).map(|key| async move { self.read_signals(&key).await });
+        reads.buffer_unordered(KEYS_AT_ONCE).try_collect().await
     }
 }
 
-async fn append(
-    log: Log,
-    claim: Arc<dyn Claim>,
-    entry: Entry,
-    summary: Option<Summary>,
-) -> Result<(), StorageError> {
-    let error = match with_retries(|| claim.append(entry.clone(), summary.as_ref())).await {
-        Err(error) if error.kind() == StorageErrorKind::Conflict => error,
+async fn land(log: Log, claim: Arc<dyn Claim>, commit: Commit) -> Result<(), StorageError> {
+    use StorageErrorKind::{Conflict, Lost};
+    let error = match with_retries(|| claim.commit(&commit)).await {
+        Err(error) if error.kind() == Conflict || commit.release && error.kind() == Lost => error,
         settled => return settled,
     };
     // An earlier try may have landed, with only its reply lost.
-    let stored =
-        with_retries(|| log.checkpointer.read(&log.thread, entry.seq..entry.seq + 1)).await?;
-    if stored == [entry] { Ok(()) } else { Err(error) }
+    let Some(last) = commit.entries.last() else { return Err(error) };
+    let stored = with_retries(|| log.checkpointer.read(&log.thread, last.seq..last.seq + 1)).await?;
+    if stored.first() == Some(last) { Ok(()) } else { Err(error) }
 }

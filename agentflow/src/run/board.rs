@@ -1,5 +1,6 @@
 //! The state and the frontier: frozen while tasks run, folded and routed between steps.
 
+use super::offload::Offload;
 use crate::{
     error::{Error, ErrorKind},
     graph::{Frontier, Graph, Node},
@@ -44,18 +45,41 @@ impl<G: Graph> Board<G> {
 /// Only a graph with `#[spawn]` nodes pays for sharing its board.
 pub enum Frozen<G: Graph> {
     Own(Board<G>),
-    Shared(Arc<Board<G>>),
+    Shared(Arc<Board<G>>, Arc<Offload>),
 }
 
-const ALL_JOINED: &str = "every task ends before its step does";
+const RECLAIMED: &str = "the board is reclaimed before each fold";
 
 impl<G: Graph> Frozen<G> {
     #[inline]
     pub fn new(board: Board<G>) -> Self {
         if const { G::TOPOLOGY.has_spawns() } {
-            Self::Shared(Arc::new(board))
+            Self::Shared(Arc::new(board), Arc::new(Offload::new()))
         } else {
             Self::Own(board)
+        }
+    }
+
+    /// Gets the board back from any try that was timed out and still blocks: by a copy if the state
+    /// has `Clone`, and otherwise by waiting. The copy lacks the tasks with items, which have all run.
+    pub async fn reclaim(&mut self) {
+        if let Self::Shared(board, _) = self
+            && Arc::strong_count(board) > 1
+            && let Some(state) = G::copy_state(&board.state)
+        {
+            let mut copy = Board::new(state);
+            let tasks = board.frontier.tasks().iter().filter_map(G::copy_task);
+            tasks.for_each(|task| copy.frontier.push(task));
+            *board = Arc::new(copy);
+        }
+        self.wait_for_tries().await;
+    }
+
+    /// Waits until no try that was timed out holds the board.
+    pub async fn wait_for_tries(&mut self) {
+        let Self::Shared(board, offload) = self else { return };
+        while Arc::get_mut(board).is_none() {
+            offload.a_try_has_ended().await;
         }
     }
 
@@ -63,15 +87,22 @@ impl<G: Graph> Frozen<G> {
     pub fn thaw(&mut self) -> &mut Board<G> {
         match self {
             Self::Own(board) => board,
-            Self::Shared(board) => Arc::get_mut(board).expect(ALL_JOINED),
+            Self::Shared(board, _) => Arc::get_mut(board).expect(RECLAIMED),
         }
     }
 
+    /// The state of a run that is done.
     #[inline]
     pub fn into_state(self) -> G::State {
+        self.try_into_state().expect(RECLAIMED)
+    }
+
+    /// `None` while a try that was timed out still holds the state.
+    #[inline]
+    pub fn try_into_state(self) -> Option<G::State> {
         match self {
-            Self::Own(board) => board.state,
-            Self::Shared(board) => Arc::into_inner(board).expect(ALL_JOINED).state,
+            Self::Own(board) => Some(board.state),
+            Self::Shared(board, _) => Arc::into_inner(board).map(|board| board.state),
         }
     }
 }
@@ -83,8 +114,8 @@ impl<G: Graph> Deref for Frozen<G> {
     fn deref(&self) -> &Board<G> {
         match self {
             Self::Own(board) => board,
-            Self::Shared(_) if !const { G::TOPOLOGY.has_spawns() } => unreachable!(),
-            Self::Shared(board) => board,
+            Self::Shared(..) if !const { G::TOPOLOGY.has_spawns() } => unreachable!(),
+            Self::Shared(board, _) => board,
         }
     }
 }

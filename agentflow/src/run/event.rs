@@ -81,6 +81,20 @@ impl<S, U> Event<S, U> {
         }
     }
 
+    /// The same event, with any state in another form.
+    pub(super) fn convert<T: From<S>>(self) -> Event<T, U> {
+        match self {
+            Self::Update { origin, update } => Event::Update { origin, update },
+            Self::Values { step, state } => Event::Values { step, state: state.into() },
+            Self::Task { origin, phase } => Event::Task { origin, phase },
+            Self::Custom { origin, value } => Event::Custom { origin, value },
+            Self::SubgraphUpdate { origin, update } => Event::SubgraphUpdate { origin, update },
+            Self::SubgraphValues { step, path, state } => Event::SubgraphValues { step, path, state },
+            Self::Done(state) => Event::Done(state.into()),
+            Self::Paused(pause) => Event::Paused(pause),
+        }
+    }
+
     pub(super) fn of_report(report: Report) -> Self {
         match report {
             Report::Task(origin, phase) => Self::Task { origin, phase },
@@ -132,6 +146,7 @@ impl<S: State> StreamMode<S> {
             values: self.values,
             deliver: Box::new(deliver),
             copies: Vec::new(),
+            owes_first_values: false,
         }
     }
 }

@@ -1,4 +1,4 @@
-use super::{Board, Ended, Update};
+use super::{Board, Ended, Frozen, Results, Update};
 use crate::{context::Task, error::Error, graph::Graph, state::fold::Written};
 use std::time::Duration;
 
@@ -27,7 +27,15 @@ pub trait Keeper<G: Graph>: Send + Sync + 'static {
     /// Told of each task that has an update, in fold order.
     fn finished(&mut self, _index: usize, _node: G::Node, _took: Duration) {}
 
-    /// Keeps those updates, as the step must wait for its other tasks.
+    /// Whether the task failed in an earlier call too. It then keeps no other task from starting.
+    fn has_failed_before(&self, _index: usize) -> bool {
+        false
+    }
+
+    /// Told of each task that has failed for good.
+    fn failed(&mut self, _index: usize, _node: G::Node, _error: &Error) {}
+
+    /// Keeps the finished tasks' updates, as the step cannot commit without the others.
     fn hold(&mut self, _updates: &[Written<Update<G>>]) -> Result<(), Error> {
         Ok(())
     }
@@ -35,6 +43,26 @@ pub trait Keeper<G: Graph>: Send + Sync + 'static {
     /// Whether the step at hand has been paused before, so that a breakpoint must let it go on.
     fn has_paused(&self) -> bool {
         false
+    }
+
+    /// Whether the call's answers are held back until their nodes have checked them.
+    fn is_checking(&self) -> bool {
+        false
+    }
+
+    /// Whether an update is held back with them, so that the state is not yet the run's.
+    fn holds_update(&self) -> bool {
+        false
+    }
+
+    /// Ends a pass over the step that began as such a check. If the step needs another pass, this
+    /// gives the last committed step.
+    fn end_check(
+        &mut self,
+        _board: &mut Frozen<G>,
+        _results: &mut Results<G>,
+    ) -> impl Future<Output = Result<Option<u64>, Error>> + Send {
+        std::future::ready(Ok(None))
     }
 
     fn fold(

@@ -1,6 +1,6 @@
 //! A run that stores nothing.
 
-use super::{Board, Frozen, Halt, Keeper, Launch, Opened, Outcome, Run, Update, fold_with};
+use super::{Board, Frozen, Halt, Keeper, Launch, Opened, Outcome, Run, Settings, Update, fold_with};
 use crate::{
     error::{Error, ErrorKind},
     graph::Graph,
@@ -35,12 +35,13 @@ impl<G: Graph> Keeper<G> for Volatile {
 
 impl<G: Graph> Launch<G> for InMemory<G> {
     type Output = G::State;
+    type Final = G::State;
     type Keeper = Volatile;
     type Loaded = G::State;
 
     #[inline]
-    fn load(self, _: &G::Deps) -> impl Future<Output = Result<G::State, Error>> + Send {
-        ready(self.0.map_err(Error::from))
+    fn load(self, settings: &mut Settings<G>) -> impl Future<Output = Result<G::State, Error>> + Send {
+        ready(settings.begin().and_then(|_| Ok(self.0?)))
     }
 
     #[inline]

@@ -14,11 +14,15 @@ use std::{
 };
 use tokio::{sync::mpsc, task::AbortHandle};
 
+type Item<S, F> = Result<Event<F, <S as State>::Update>, Error>;
+
 /// The events of a run, ending with [`Event::Done`], [`Event::Paused`] or an error. Dropping it
 /// cancels the run, but see [`finish_if_dropped`](Self::finish_if_dropped).
+///
+/// `F` is the form in which events carry the state: `Arc<S>` for a run that is `shared`.
 #[must_use = "dropping the stream cancels the run"]
-pub struct RunStream<S: State> {
-    events: mpsc::UnboundedReceiver<Result<Event<S>, Error>>,
+pub struct RunStream<S: State, F = S> {
+    events: mpsc::UnboundedReceiver<Item<S, F>>,
     tap: Arc<Tap>,
     /// Its task only polls it. So a drop ends the run, and frees its thread, before it returns.
     run: Arc<Mutex<Option<BoxFuture<'static, ()>>>>,
@@ -28,22 +32,23 @@ pub struct RunStream<S: State> {
     task: Option<AbortHandle>,
 }
 
-impl<S: State> RunStream<S> {
-    pub(super) fn spawn<F>(
+impl<S: State, F> RunStream<S, F> {
+    pub(super) fn spawn<R>(
         mode: StreamMode<S>,
-        start: impl FnOnce(Arc<Tap>, Watch<S, Event<S>>) -> F,
+        start: impl FnOnce(Arc<Tap>, Watch<S, Event<S>>) -> R,
     ) -> Self
     where
-        F: Future<Output = Result<Outcome<S>, Error>> + Send + 'static,
+        F: From<S> + Send + 'static,
+        R: Future<Output = Result<Outcome<F>, Error>> + Send + 'static,
     {
         // The tap bounds this channel.
         let (last, events) = mpsc::unbounded_channel();
         let (reports, updates) = (last.clone(), last.clone());
         let tap =
             Arc::new(Tap::new(mode.wanted(), move |it| _ = reports.send(Ok(Event::of_report(it)))));
-        let run = start(tap.clone(), mode.watch(move |event| _ = updates.send(Ok(event))));
+        let run = start(tap.clone(), mode.watch(move |event| _ = updates.send(Ok(event.convert()))));
         let run: BoxFuture<'static, ()> = Box::pin(async move {
-            let mut last = Last(Some(last));
+            let mut last = Last::<S, F>(Some(last));
             let outcome = run.await.map(Event::of_outcome);
             last.0.take().map(|last| last.send(outcome));
         });
@@ -63,15 +68,15 @@ impl<S: State> RunStream<S> {
     }
 
     /// The next event, without the need to import `StreamExt`.
-    pub async fn next(&mut self) -> Option<Result<Event<S>, Error>> {
+    pub async fn next(&mut self) -> Option<Item<S, F>> {
         poll_fn(|waker| Pin::new(&mut *self).poll_next(waker)).await
     }
 }
 
 /// Ends the stream with an error if the run unwinds before it has an outcome.
-struct Last<S: State>(Option<mpsc::UnboundedSender<Result<Event<S>, Error>>>);
+struct Last<S: State, F>(Option<mpsc::UnboundedSender<Item<S, F>>>);
 
-impl<S: State> Drop for Last<S> {
+impl<S: State, F> Drop for Last<S, F> {
     fn drop(&mut self) {
         if let Some(last) = self.0.take() {
             _ = last
@@ -80,8 +85,8 @@ impl<S: State> Drop for Last<S> {
     }
 }
 
-impl<S: State> Stream for RunStream<S> {
-    type Item = Result<Event<S>, Error>;
+impl<S: State, F> Stream for RunStream<S, F> {
+    type Item = Item<S, F>;
 
     fn poll_next(mut self: Pin<&mut Self>, waker: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         if self.ended {
@@ -100,13 +105,13 @@ impl<S: State> Stream for RunStream<S> {
     }
 }
 
-impl<S: State> FusedStream for RunStream<S> {
+impl<S: State, F> FusedStream for RunStream<S, F> {
     fn is_terminated(&self) -> bool {
         self.ended
     }
 }
 
-impl<S: State> Drop for RunStream<S> {
+impl<S: State, F> Drop for RunStream<S, F> {
     fn drop(&mut self) {
         if let Some(task) = &self.task {
             task.abort();
@@ -116,7 +121,7 @@ impl<S: State> Drop for RunStream<S> {
     }
 }
 
-impl<S: State> std::fmt::Debug for RunStream<S> {
+impl<S: State, F> std::fmt::Debug for RunStream<S, F> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("RunStream").field("ended", &self.ended).finish_non_exhaustive()
     }

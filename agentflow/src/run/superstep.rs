@@ -65,7 +65,17 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
         if !K::STORES {
             self.board.thaw().choose(None, self.cx.deps())?;
         }
-        while !self.board.frontier.tasks().is_empty() {
+        loop {
+            if K::STORES
+                && let Some(watch) = self.watch.as_mut().filter(|watch| watch.owes_first_values)
+                && !self.keeper.holds_update()
+            {
+                watch.owes_first_values = false;
+                watch.publish(&self.board.state, &self.cx.task).await;
+            }
+            if self.board.frontier.tasks().is_empty() {
+                return Ok(Halt::Done);
+            }
             if let Some(stop) = self.cx.task.stop()
                 && polling(|waker| Poll::Ready(stop.has_come(waker))).await
             {
@@ -83,8 +93,17 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
             self.cx.task.steps_left -= 1;
             self.cx.task.observer().inspect(|observer| observer.begin_step(self.cx.task.step));
 
+            let is_check = K::STORES && self.keeper.is_checking();
             self.run_tasks().await;
+            if is_check && let Some(step) = self.keeper.end_check(&mut self.board, &mut self.results).await? {
+                self.results = Results::new();
+                (self.cx.task.step, self.cx.task.steps_left) = (step, self.cx.task.steps_left + 1);
+                self.cx.task.observer().inspect(|observer| observer.end_step());
+                continue;
+            }
             if !self.results.failures.is_empty() {
+                // An update that cannot be kept is made again, and must not hide the failure.
+                _ = self.keeper.hold(&self.results.updates);
                 let mut failures = std::mem::take(&mut self.results.failures);
                 return Err(failures.remove(0).with_others(failures));
             }
@@ -96,6 +115,9 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
             if let Some(watch) = &mut self.watch {
                 watch.copy(&self.board, &self.ready, &self.cx.task, &self.results.updates);
             }
+            if const { G::TOPOLOGY.has_spawns() } {
+                self.board.reclaim().await;
+            }
             self.fold_and_route()?;
             if K::STORES {
                 self.commit().await?;
@@ -106,7 +128,6 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
                 watch.publish(&self.board.state, &self.cx.task).await;
             }
         }
-        Ok(Halt::Done)
     }
 
     /// Tells the observer, if there is one, how the run ended.

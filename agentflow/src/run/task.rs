@@ -1,6 +1,10 @@
 //! One task, from its first try to its last.
 
-use super::{Board, Keeper, Update, board::Frozen, poll::poll_contained};
+use super::{
+    Keeper, Update,
+    board::Frozen,
+    poll::{contain, poll_contained},
+};
 use crate::{
     context::{Ctx, Part, Phase, Tap, Task},
     error::{Error, ErrorKind, NodeError},
@@ -11,11 +15,9 @@ use pin_project_lite::pin_project;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     pin::{Pin, pin},
-    sync::Arc,
     task::{Context, Poll, ready},
     time::{Duration, Instant},
 };
-use tokio::task::{AbortHandle, JoinHandle};
 
 pub enum Ended<U> {
     Done(U),
@@ -106,7 +108,7 @@ impl<U, F: Future<Output = Result<U, NodeError>>> Future for Call<'_, F> {
     fn poll(self: Pin<&mut Self>, waker: &mut Context<'_>) -> Poll<Self::Output> {
         let call = self.project();
         let ended = match ready!(poll_contained("it", call.node, waker)) {
-            _ if call.task.must_wait() => Ended::Parked(Box::new(call.task.park())),
+            _ if call.task.must_wait() => call.task.park().map_or_else(Ended::Failed, Ended::Parked),
             Ok(Ok(update)) => Ended::Done(update),
             Ok(Err(error)) => Ended::Failed(error.into_error()),
             Err(panic) => Ended::Failed(panic),
@@ -134,38 +136,15 @@ pub fn perform<G: Graph, K: Keeper<G>>(
 
 /// The same, with all that the node's attributes, the run's stream and its observer ask for.
 async fn attend<G: Graph, K: Keeper<G>>(board: &Frozen<G>, cx: &Ctx<G::Deps>) -> Timed<G> {
-    match board {
-        Frozen::Shared(board) if info::<G>(&board.frontier.tasks()[cx.task.index]).spawn => {
-            let handle = spawn::<G, K>(board.clone(), cx.sibling());
-            let _abort = AbortOnDrop(handle.abort_handle());
-            let lost = |error| (Ended::Failed(Error::new(ErrorKind::Panic, error)), Duration::ZERO);
-            handle.await.unwrap_or_else(lost)
-        }
-        _ => work::<G, K>(board, cx).await,
-    }
-}
-
-fn spawn<G: Graph, K: Keeper<G>>(board: Arc<Board<G>>, cx: Ctx<G::Deps>) -> JoinHandle<Timed<G>> {
-    tokio::spawn(async move { work::<G, K>(&board, &cx).await })
-}
-
-struct AbortOnDrop(AbortHandle);
-
-impl Drop for AbortOnDrop {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
-#[inline]
-async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Timed<G> {
     let (task, state) = (&board.frontier.tasks()[cx.task.index], &board.state);
     if cx.task.is_watched() {
         Box::pin(cx.task.report(Phase::Started)).await;
     }
     let part = cx.task.observer().map(|observer| observer.task(cx.task.node, cx.task.index));
-    let (mut ended, took) = if const { G::TOPOLOGY.has_policies() } && info::<G>(task).has_policy {
-        let tries = Call::new(G::stow(tries::<G>(task, state, cx)), &cx.task, K::STORES);
+    let has_tries = const { G::TOPOLOGY.has_policies() || G::TOPOLOGY.has_spawns() }
+        && (info::<G>(task).has_policy || info::<G>(task).spawn);
+    let (mut ended, took) = if has_tries {
+        let tries = Call::new(G::stow(tries::<G>(board, cx)), &cx.task, K::STORES);
         Part::around(part.as_ref(), pin!(tries)).await
     } else {
         Part::around(part.as_ref(), pin!(Call::new(G::call(state, task, cx), &cx.task, K::STORES)))
@@ -176,7 +155,7 @@ async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Ti
         && let Ended::Done(update) = &ended
     {
         let memoized = K::memoize(&cx.task, update);
-        if let Err(error) = memoized.and(Box::pin(cx.task.local().ledger.flush()).await) {
+        if let Err(error) = memoized.and(Box::pin(cx.task.local().writer.flush()).await) {
             ended = Ended::Failed(error);
         }
     }
@@ -198,40 +177,64 @@ async fn work<G: Graph, K: Keeper<G>>(board: &Board<G>, cx: &Ctx<G::Deps>) -> Ti
     (ended, took)
 }
 
-/// `#[retry]`, `#[timeout]` and `#[on_error]`.
-async fn tries<G: Graph>(
-    task: &G::Task,
-    state: &G::State,
-    cx: &Ctx<G::Deps>,
-) -> Result<Update<G>, NodeError> {
-    let Policy { retry, timeout, .. } = policy::<G>(G::node_of(task), state, cx.deps())?;
+/// `#[retry]`, `#[timeout]`, `#[spawn]` and `#[on_error]`.
+async fn tries<G: Graph>(board: &Frozen<G>, cx: &Ctx<G::Deps>) -> Result<Update<G>, NodeError> {
+    let (task, state) = (&board.frontier.tasks()[cx.task.index], &board.state);
+    let Policy { retry, timeout, recovers_panics, .. } =
+        policy::<G>(G::node_of(task), state, cx.deps())?;
     cx.task.expect_retries(retry.is_some());
     loop {
-        let result = {
-            let call = pin!(G::call(state, task, cx));
-            match timeout {
-                None => call.await,
-                Some(limit) => (Tap::within(cx.task.tap(), limit, call).await)
-                    .unwrap_or_else(|| Err(NodeError::timeout(limit))),
-            }
-        };
-        let error = match result {
+        let result = contain("it", pin!(one_try(board, cx, timeout))).await;
+        let error = match result.unwrap_or_else(|panic| Err(panic.into())) {
             Err(error) if !cx.task.must_wait() => error,
             settled => return settled,
         };
         let attempt = cx.attempt();
         let Some(delay) = retry.delay(attempt, &error) else {
-            return if error.is_recoverable() {
-                G::recover(task, state, error)
-            } else {
-                Err(error)
-            };
+            if !(error.is_recoverable() || recovers_panics && error.is_panic()) {
+                return Err(error);
+            }
+            let message = error.to_string();
+            let update = G::recover(task, state, error)?;
+            Box::pin(cx.task.record_failed_try(&message)).await?;
+            return Ok(update);
         };
         cx.task.observer().inspect(|observer| observer.retry(cx.task.node, attempt));
         if cx.task.is_watched() {
             Box::pin(cx.task.report(Phase::Retrying { attempt, error: error.to_string() })).await;
         }
+        Box::pin(cx.task.record_failed_try(&error)).await?;
         tokio::time::sleep(delay).await;
+        cx.task.scope.iter().flat_map(|scope| &scope.writer).try_for_each(|it| it.check().map_err(Error::from))?;
         cx.task.begin_retry();
     }
+}
+
+async fn one_try<G: Graph>(
+    board: &Frozen<G>,
+    cx: &Ctx<G::Deps>,
+    timeout: Option<Duration>,
+) -> Result<Update<G>, NodeError> {
+    let task = &board.frontier.tasks()[cx.task.index];
+    match board {
+        Frozen::Shared(board, offload) if info::<G>(task).spawn => {
+            let (board, own) = (board.clone(), cx.shared());
+            let call = async move {
+                G::call(&board.state, &board.frontier.tasks()[own.task.index], &own).await
+            };
+            // The time counts from when the try has a core.
+            let core = offload.core().await;
+            within(cx, timeout, pin!(offload.run(core, call))).await
+        }
+        _ => within(cx, timeout, pin!(G::call(&board.state, task, cx))).await,
+    }
+}
+
+async fn within<U, D>(
+    cx: &Ctx<D>,
+    timeout: Option<Duration>,
+    call: Pin<&mut impl Future<Output = Result<U, NodeError>>>,
+) -> Result<U, NodeError> {
+    let Some(limit) = timeout else { return call.await };
+    Tap::within(cx.task.tap(), limit, call).await.unwrap_or_else(|| Err(NodeError::timeout(limit)))
 }

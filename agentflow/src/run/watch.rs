@@ -17,6 +17,8 @@ pub struct Watch<S: State, E> {
     pub deliver: Box<dyn Fn(E) + Send + Sync>,
     /// The updates of the step at hand, until it is committed.
     pub copies: Vec<E>,
+    /// Whether the state is yet to be sent as it stands before the first step.
+    pub owes_first_values: bool,
 }
 
 impl<S: State, E> Watch<S, E> {

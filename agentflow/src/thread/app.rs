@@ -1,27 +1,60 @@
-use super::{Thread, load::Trail};
+use super::{AnyThread, Thread, Threads, any::Access, load::Trail, warm::Warm};
 use crate::{
-    checkpoint::{Checkpointer, Filter, Listing, Query, Status, scan, with_retries},
+    checkpoint::{Checkpointer, Listing, Query, Status, Topic, scan},
     error::{Error, ErrorKind},
     graph::{DurableGraph, Graph},
-    log::{Log, Time},
+    log::{Time, Writer},
 };
-use futures_util::{Stream, TryStreamExt, future::BoxFuture};
-use std::{fmt, future::ready, sync::Arc, time::SystemTime};
+use futures_util::TryStreamExt;
+use std::{
+    fmt,
+    future::ready,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 /// How many threads `due` and `verify` open at once.
 pub(super) const AT_ONCE: usize = 16;
 
-/// A graph with a place to keep its threads. Made by the graph's `checkpointer`, and cheap to clone.
+/// A graph with a place to keep its threads. Made by the graph's `checkpointer`.
+///
+/// It is cheap to clone, and clones share the threads that it keeps warm.
 #[derive(Clone)]
-pub struct App<G> {
+pub struct App<G: Graph> {
     graph: G,
     checkpointer: Arc<dyn Checkpointer>,
+    access: Access,
+    pub(super) warm: Arc<Warm<G::State>>,
+    pub(super) kept_steps: Option<u64>,
+    pub(super) ttl: Option<Duration>,
 }
 
 impl<G: Graph> App<G> {
     /// The same as `graph.checkpointer(checkpointer)`, for code that is generic over graphs.
     pub fn new(graph: G, checkpointer: impl Checkpointer) -> Self {
-        Self { graph, checkpointer: Arc::new(checkpointer) }
+        let (checkpointer, access) = (Arc::new(checkpointer), Access::Only(G::TOPOLOGY));
+        let warm = Arc::new(Warm::new(64 << 20));
+        Self { graph, checkpointer, access, warm, kept_steps: None, ttl: None }
+    }
+
+    /// Keeps the threads that it ran last in memory up to this many bytes, as they would be stored:
+    /// 64 MiB by default. With 0, every call loads its thread.
+    #[must_use]
+    pub fn keep_warm(self, bytes: usize) -> Self {
+        Self { warm: Arc::new(Warm::new(bytes)), ..self }
+    }
+
+    /// [Prunes](AnyThread::prune) each thread to its newest `steps` now and then: at the end of a
+    /// call that has stored a snapshot anyway, so that it costs what was written.
+    #[must_use]
+    pub fn keep_history(self, steps: u64) -> Self {
+        Self { kept_steps: Some(steps), ..self }
+    }
+
+    /// Lets each thread that it makes expire once it has not changed for this long.
+    #[must_use]
+    pub fn expire_after(self, ttl: Duration) -> Self {
+        Self { ttl: Some(ttl), ..self }
     }
 
     /// The thread with this id: any string of 1 to 512 bytes. It exists once something is written.
@@ -29,37 +62,45 @@ impl<G: Graph> App<G> {
     where
         G: DurableGraph,
     {
-        Thread { graph: self.graph.clone(), log: self.log(id.as_ref()) }
+        Thread { app: self.clone(), any: self.any_thread(id.as_ref()) }
     }
 
-    /// Lists one page of the checkpointer's threads, in the order of their ids.
+    /// Lists one page of this graph's threads, or erases them.
     pub fn threads(&self) -> Threads {
-        let query = Query { filter: Filter::All, after: None, limit: 100 };
-        Threads { checkpointer: self.checkpointer.clone(), query }
+        Threads::new(self.checkpointer.clone()).graphs(G::TOPOLOGY.names())
     }
 
-    pub(super) fn log(&self, id: &str) -> Log {
-        Log { checkpointer: self.checkpointer.clone(), thread: id.into() }
+    /// Where it keeps its threads.
+    pub fn checkpointer(&self) -> &Arc<dyn Checkpointer> {
+        &self.checkpointer
     }
 
-    pub(crate) fn each_thread(
-        &self,
-        filter: Filter,
-    ) -> impl Stream<Item = Result<Listing, Error>> + Send {
-        scan(&*self.checkpointer, filter).err_into()
+    pub(super) fn graph(&self) -> &G {
+        &self.graph
+    }
+
+    /// For a host, which decides by itself which threads are this graph's.
+    pub(crate) fn adopting(self) -> Self {
+        Self { access: Access::Adopting(G::TOPOLOGY), ..self }
+    }
+
+    pub(super) fn any_thread(&self, id: &str) -> AnyThread {
+        AnyThread { access: self.access, ..AnyThread::new(self.checkpointer.clone(), id) }
     }
 }
 
 impl<G: DurableGraph> App<G> {
-    /// The ids of the threads to resume at `now`: those with a timer or a deadline that is past,
-    /// and those whose signal has come.
-    ///
-    /// Threads that another graph paused are left out, unless that is an `#[alias]` of this one.
+    /// The ids of this graph's threads to resume at `now`: those with a timer or a deadline that is
+    /// past, those whose signal has come, and those whose queued input has its turn.
     pub async fn due(&self, now: SystemTime) -> Result<Vec<String>, Error> {
         let now = Time::from(now);
-        let candidates = self.each_thread(Filter::Due(now.in_millis()));
-        let ours = candidates.try_filter(|it| ready(G::TOPOLOGY.answers_to(&it.summary.graph)));
-        let checked = ours.map_ok(|listing| async move {
+        let query = Query {
+            graphs: G::TOPOLOGY.names().map(str::to_owned).collect(),
+            statuses: Status::ALL.into_iter().filter(|&it| it != Status::Running).collect(),
+            due_by: Some(now.in_millis()),
+            ..Query::default()
+        };
+        let checked = scan(self.checkpointer.clone(), query).err_into().map_ok(|listing| async move {
             match self.is_due(&listing, now).await {
                 Err(error) if error.kind() == ErrorKind::Storage => Err(error),
                 // A thread that does not open is due, so that resuming it tells someone.
@@ -69,56 +110,25 @@ impl<G: DurableGraph> App<G> {
         checked.try_buffered(AT_ONCE).try_filter_map(|id| ready(Ok(id))).try_collect().await
     }
 
+    /// The list is exact, except within the millisecond of a timer, and for a summary of schema 1.
     async fn is_due(&self, Listing { id, summary }: &Listing, now: Time) -> Result<bool, Error> {
-        if summary.wake_at.is_some_and(|wake_at| wake_at < now.in_millis()) {
+        let is_past = summary.wake_at.is_some_and(|wake_at| wake_at < now.in_millis());
+        let is_unclear =
+            summary.wake_at == Some(now.in_millis()) || summary.awaits.contains(&Topic::ANY_SIGNAL);
+        if is_past || !is_unclear {
             return Ok(true);
         }
-        let log = self.log(id);
-        let Some(trail) = Trail::latest(&log).await? else { return Ok(false) };
-        let mut notes = trail.notes()?;
-        notes.fill_inbox(log.signals().await?);
-        Ok(notes.any_news(now))
+        let log = self.any_thread(id).log;
+        let Some(tip) = log.tip().await? else { return Ok(false) };
+        let Some(trail) = Trail::up_to(&log, tip.last.clone()).await? else { return Ok(false) };
+        let reader = Writer::read_only(log, trail.open(&tip)?);
+        reader.read_awaited_signals().await?;
+        Ok(reader.thread().any_news(now))
     }
 }
 
-impl<G> fmt::Debug for App<G> {
+impl<G: Graph> fmt::Debug for App<G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("App").finish_non_exhaustive()
-    }
-}
-
-/// One page of a list of threads. Await it.
-#[must_use = "nothing is listed until this is awaited"]
-pub struct Threads {
-    checkpointer: Arc<dyn Checkpointer>,
-    query: Query,
-}
-
-impl Threads {
-    /// Lists only the threads with this status.
-    pub fn status(mut self, status: Status) -> Self {
-        self.query.filter = Filter::Status(status);
-        self
-    }
-
-    /// Starts after this id: the last of the page before.
-    pub fn after(mut self, id: impl Into<String>) -> Self {
-        self.query.after = Some(id.into());
-        self
-    }
-
-    /// Lists at most this many: 100 by default. A shorter page is the last.
-    pub fn limit(mut self, limit: usize) -> Self {
-        self.query.limit = limit;
-        self
-    }
-}
-
-impl IntoFuture for Threads {
-    type Output = Result<Vec<Listing>, Error>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { Ok(with_retries(|| self.checkpointer.list(&self.query)).await?) })
     }
 }

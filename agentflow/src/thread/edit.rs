@@ -2,172 +2,209 @@
 
 use super::{
     Thread,
-    keeper::Recorder,
-    load::{Restored, Trail},
-    session::{Session, existing},
+    any::no_thread,
+    begin::{Beginning, Mode},
+    branch::{Copy, Origin, new_run},
+    command::{Action, Command},
+    steps::{Header, StepWriter, Typed, held},
 };
 use crate::{
-    checkpoint::{Status, with_retries},
+    checkpoint::Status,
     error::{Error, ErrorKind},
-    graph::DurableGraph,
-    log::{Base, Cause, Checkpoint, Header, Id, Log, Note, Record},
-    run::{Board, Update},
+    graph::{DurableGraph, Node},
+    log::{self, Caller, Cause, Checkpoint, Id, OpenThread, Opening, Place},
+    run::{Board, Update, contain},
+    state::Durable,
 };
-use std::sync::Arc;
+use futures_util::future::BoxFuture;
+use std::{
+    pin::{Pin, pin},
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 impl<G: DurableGraph> Thread<G> {
     /// Folds `update` into the state as a step of its own, and keeps what was to run next and the
     /// open questions. Tasks of that step which had finished will run again, on the new state.
     ///
     /// On a thread that does not exist, this makes one that is done.
-    pub async fn update(&self, update: Update<G>) -> Result<(), Error> {
-        let edit = |session, trail: Option<Trail>| async move {
-            let mut keeper = Recorder::<G>::of(session);
-            let restored = trail.as_ref().map(Trail::restore).transpose()?;
-            let mut state =
-                restored.as_ref().map(|it| keeper.restore(it)).transpose()?.unwrap_or_default();
-            keeper.fold_input(&mut state, update, None, false)?;
-            let next = restored.as_ref().map(|restored| restored.head.next).unwrap_or_default();
-            let status = trail.as_ref().map_or(Status::Done, |trail| trail.last().header.status);
-            keeper.append(Cause::Update, &state, next, status).await
-        };
-        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    pub fn update(&self, update: Update<G>) -> Edit<G> {
+        self.edit(Action::Update(update))
     }
 
     /// Folds `update` in as if `node` had made it. What that node's rule then selects replaces
     /// what was to run next, and the open questions; [`resume`](Self::resume) runs it.
-    pub async fn update_as(&self, node: G::Node, update: Update<G>) -> Result<(), Error> {
-        let edit = |session, trail: Option<Trail>| async move {
-            let mut keeper = Recorder::<G>::of(session);
-            let mut state =
-                trail.map(|it| keeper.restore(&it.restore()?)).transpose()?.unwrap_or_default();
-            keeper.fold_input(&mut state, update, Some(node), false)?;
-            let board = Board::<G>::after(Some(node), state, &self.graph.clone().into_deps())?;
-            keeper.checkpoint(Cause::UpdateAs, &board, Status::Stopped).await
-        };
-        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
+    pub fn update_as(&self, node: G::Node, update: Update<G>) -> Edit<G> {
+        self.edit(Action::UpdateAs(node.name().to_owned(), update))
+    }
+
+    /// Gives one [task](super::Snapshot::tasks) of a failed step its update by hand.
+    /// [`resume`](Self::resume) then runs neither it nor the siblings that had finished.
+    pub fn complete_task(&self, task: &str, update: Update<G>) -> Edit<G> {
+        self.edit(Action::CompleteTask(task.to_owned(), update))
     }
 
     /// Drops what was to run next and the open questions, and keeps the state. If the thread is
     /// done, or does not exist, this does nothing.
-    pub async fn abandon(&self) -> Result<(), Error> {
-        let edit = |session: Arc<Session>, trail: Option<Trail>| async move {
-            let last = trail.map(|trail| trail.last().header);
-            let Some(Header { step, .. }) = last.filter(|it| it.status != Status::Done) else {
-                return Ok(());
-            };
-            session.ledger.clear().await?;
-            let abandon = Checkpoint::bare(Cause::Abandon, step + 1);
-            session.writer.queue_checkpoint(step + 1, abandon, &[], Status::Done.into());
-            session.writer.flush().await
+    pub fn abandon(&self) -> Edit<G> {
+        self.edit(Action::Abandon)
+    }
+
+    /// Starts a branch: a new step has the state at `place`, and what was to run after it. The
+    /// steps in between stay in the history, and questions are asked anew.
+    pub fn rewind(&self, place: impl Into<Place>) -> Edit<G> {
+        self.edit(Action::Rewind).from(place)
+    }
+
+    fn edit(&self, action: Action<Update<G>>) -> Edit<G> {
+        Edit { pending: Some(Box::new((self.clone(), Command::new(action)))), running: None }
+    }
+
+    /// Makes an edit, and gives the place that the thread is then at.
+    pub(crate) async fn apply(&self, command: Command<Update<G>>) -> Result<Place, Error> {
+        let applied = async {
+            command.check()?;
+            let (claimed, warm) = self.claim_typed().await?;
+            let deps = self.app.graph().clone().into_deps();
+            let mut beginning =
+                Beginning { thread: self, claimed: &claimed, warm, deps: &deps, mode: Mode::Submit };
+            let edited = contain("the call", pin!(beginning.edit(command))).await.flatten();
+            let (typed, place) = (claimed.keep_if_ok(edited).await?, beginning.place());
+            self.finish(&claimed.writer).await?;
+            self.keep_warm(&claimed.writer, typed);
+            Ok(place)
         };
-        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
-    }
-
-    /// Marks a thread that was left running as stopped, so that nothing wakes it.
-    #[cfg(feature = "server")]
-    pub(crate) async fn stop(&self) -> Result<(), Error> {
-        let edit = |session: Arc<Session>, trail| async move {
-            if existing(trail)?.last().header.status != Status::Running {
-                return Err(Error::new(ErrorKind::NotDue, "it was not left running"));
-            }
-            session.ledger.park(Vec::new(), Some(Status::Stopped))?;
-            session.ledger.flush().await
-        };
-        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
-    }
-
-    /// Makes the thread `id` with this one's state at `step`, and what was to run after it. The two
-    /// share nothing: the fork's history starts there, and it asks its questions anew.
-    pub async fn fork(&self, step: u64, id: impl AsRef<str>) -> Result<Self, Error> {
-        let trail = self.trail_at(step).await.map_err(|error| self.log.blame(error))?;
-        let source = trail.restore().map_err(|error| self.log.blame(error))?;
-        let log = Log { thread: id.as_ref().into(), ..self.log.clone() };
-        let edit = |session: Arc<Session>, target: Option<Trail>| async move {
-            if target.is_some() {
-                return Err(Error::new(
-                    ErrorKind::AlreadyExists,
-                    "it exists already; fork into a new id",
-                ));
-            }
-            append_fork(&session, step, Id::random(), &source).await
-        };
-        Session::edit(&log, G::TOPOLOGY.name, edit).await?;
-        Ok(Self { graph: self.graph.clone(), log })
-    }
-
-    /// Forks within the thread: a new step has the state at `step`, and what was to run after it.
-    /// The steps in between stay in the history, and questions are asked anew.
-    pub async fn rewind(&self, step: u64) -> Result<(), Error> {
-        let edit = |session: Arc<Session>, latest| async move {
-            let next_step = existing(latest)?.last().header.step + 1;
-            let trail = self.trail_at(step).await?;
-            let source = trail.restore()?;
-            session.ledger.clear().await?;
-            append_fork(&session, next_step, source.id, &source).await
-        };
-        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
-    }
-
-    async fn trail_at(&self, step: u64) -> Result<Trail, Error> {
-        Trail::at(&self.log, step).await?.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("there is no step {step} to fork from"))
-        })
-    }
-
-    /// Deletes all but the newest `keep` steps. It keeps at least one, and never parts an `update`
-    /// in mid-run from the step before it.
-    pub async fn prune(&self, keep: u64) -> Result<(), Error> {
-        let edit = |session: Arc<Session>, trail| async move {
-            let latest = existing(trail)?;
-            let last = latest.last();
-            let oldest = (last.header.step + 1).saturating_sub(keep.max(1));
-            let Some(record) = self.log.find(oldest, last).await? else { return Ok(()) };
-            // The step that chose a kept step's frontier is needed to open that step.
-            let oldest = record.checkpoint().map_or(oldest, |checkpoint| checkpoint.visit);
-            let Some(record) = self.log.find(oldest, last).await? else { return Ok(()) };
-            let (seq, header) = (record.seq, Header { from: record.seq, ..record.header });
-            let trail = existing(Trail::up_to(&self.log, record).await?)?;
-            let first = trail.restore()?;
-            let state = first.image.to_bytes();
-            let checkpoint = with_base(first.head, first.id, &first, &state)?;
-            let requests = Note::bytes(trail.notes()?.requests.note());
-            Ok(session.writer.trim(Record::seal(seq, header, Some(checkpoint), &requests)).await?)
-        };
-        Session::edit(&self.log, G::TOPOLOGY.name, edit).await
-    }
-
-    /// Deletes the thread with its history and signals, even one that no longer opens.
-    pub async fn delete(&self) -> Result<(), Error> {
-        let claim = self.log.claim().await.map_err(|error| self.log.blame(error))?;
-        let deleted = with_retries(|| claim.delete()).await;
-        _ = claim.release().await;
-        deleted.map_err(|error| self.log.blame(error.into()))
+        self.blamed(applied.await)
     }
 }
 
-async fn append_fork(
-    session: &Session,
-    step: u64,
-    id: Id,
-    source: &Restored<'_>,
-) -> Result<(), Error> {
-    let (state, next) = (source.image.to_bytes(), source.head.next);
-    let fork = Checkpoint { next, ..Checkpoint::bare(Cause::Fork, step) };
-    let fork = with_base(fork, id, source, &state)?;
-    let status = if next.is_empty() { Status::Done } else { Status::Stopped };
-    let requests = Note::bytes(session.ledger.notes().requests.note());
-    session.writer.queue_checkpoint(step, fork, &requests, status.into());
-    session.writer.flush().await
+/// A change to a thread that runs no node. Await it.
+#[must_use = "nothing is changed until this is awaited"]
+pub struct Edit<G: DurableGraph> {
+    pending: Option<Box<Pending<G>>>,
+    running: Option<BoxFuture<'static, Result<(), Error>>>,
 }
 
-fn with_base<'a>(
-    checkpoint: Checkpoint<&'a [u8]>,
-    id: Id,
-    restored: &Restored<'_>,
-    state: &'a [u8],
-) -> Result<Checkpoint<&'a [u8]>, Error> {
-    let base = Some(Base { id, version: restored.image.version(), state });
-    let checkpoint = Checkpoint { base, ..checkpoint };
-    Record::check_size(checkpoint.size()).map(|()| checkpoint)
+type Pending<G> = (Thread<G>, Command<Update<G>>);
+
+impl<G: DurableGraph> Edit<G> {
+    /// Refuses, with [`ErrorKind::Moved`], unless this is the thread's latest step.
+    /// [`Place::Start`] stands for a thread that has none.
+    pub fn if_at(self, place: impl Into<Place>) -> Self {
+        self.with(|command| command.if_at = Some(place.into()))
+    }
+
+    /// Makes the change at an earlier place, as a new branch of the thread's history.
+    pub fn from(self, place: impl Into<Place>) -> Self {
+        self.with(|command| command.from = Some(place.into()))
+    }
+
+    /// Makes the change safe to repeat, as [`Run::request_id`](crate::Run::request_id) does a run.
+    pub fn request_id(self, id: impl AsRef<str>) -> Self {
+        self.with(|command| command.request_id = Some(id.as_ref().to_owned()))
+    }
+
+    /// Says who makes the change. A thread that it makes belongs to them.
+    pub fn caller(self, caller: impl Into<Caller>) -> Self {
+        self.with(|command| command.caller = Some(caller.into()))
+    }
+
+    fn with(mut self, set: impl FnOnce(&mut Command<Update<G>>)) -> Self {
+        self.pending.as_mut().map(|pending| set(&mut pending.1));
+        self
+    }
+}
+
+impl<G: DurableGraph> Future for Edit<G> {
+    type Output = Result<(), Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(pending) = self.pending.take() {
+            let (thread, command) = *pending;
+            self.running = Some(Box::pin(async move { thread.apply(command).await.map(drop) }));
+        }
+        self.running.as_mut().map_or(Poll::Pending, |running| running.as_mut().poll(cx))
+    }
+}
+
+/// Drops the run that has not finished, if there is one.
+pub fn abandon(thread: &mut OpenThread, opening: Opening) -> Result<(), Error> {
+    if thread.status() == Status::Done {
+        return Ok(());
+    }
+    let checkpoint = Checkpoint::bare(Cause::Abandon, thread.next_step());
+    thread.checkpoint(checkpoint, Some(opening), Status::Done)
+}
+
+impl<G: DurableGraph> Beginning<'_, G> {
+    /// Gives the state afterwards, if it is at hand.
+    async fn edit(&mut self, command: Command<Update<G>>) -> Result<Option<Typed<Arc<G::State>>>, Error> {
+        self.check_guard(&command)?;
+        if self.is_repeat(&command) {
+            return Ok(None);
+        }
+        self.check_place(command.if_at)?;
+        let (mut opening, writer) = (self.opening(&command)?, &self.claimed.writer);
+        let from = command.from.filter(|&from| from != self.place());
+        let (cause, node, update) = match (command.action, command.from) {
+            (Action::Abandon, _) if from.is_none() => {
+                return abandon(&mut writer.thread(), opening).map(|()| None);
+            }
+            (Action::Rewind, _) if self.claimed.summary.is_none() => return Err(no_thread()),
+            (Action::Rewind, Some(Place::Step(step))) => {
+                let (source, _) = self.thread.source(step).await?;
+                return self.claimed.copy(&source, Copy::Rewind, opening).map(|()| None);
+            }
+            (Action::Rewind, _) if from.is_none() => return Ok(None),
+            (Action::CompleteTask(task, update), _) => {
+                let task = failed_steps_task(&writer.thread(), &task)?;
+                opening.completed = Some((task, G::State::VERSION, held::<G::State>(&update)?));
+                return writer.thread().open(opening, Status::Failed).map(|()| None);
+            }
+            (Action::Rewind, _) => (Cause::Fork, None, None),
+            (Action::Abandon, _) => (Cause::Abandon, None, None),
+            (Action::Update(update), _) => (Cause::Update, None, Some(update)),
+            (Action::UpdateAs(node, update), _) => (Cause::UpdateAs, Some(node_named::<G>(&node)?), Some(update)),
+            _ => return Err(Error::new(ErrorKind::InvalidInput, "this call is no edit")),
+        };
+        let Origin { typed, next, run } = self.origin(from).await?;
+        let (mut state, mut keeper) = StepWriter::<G>::of_thread(writer, typed);
+        update.map_or(Ok(()), |update| keeper.fold_input(&mut state, update, node, false))?;
+        let begins_run = from.is_some() || self.facts(|facts| facts.unfinished_run().is_none());
+        let header = |mut opening: Opening, has_next: bool| {
+            opening.run = (has_next && begins_run).then(|| new_run(run, opening.caller.clone()));
+            Header { cause, parent: from, opening: Some(opening), status: Status::Stopped }
+        };
+        if node.is_some() {
+            let board = Board::<G>::after(node, state, self.deps)?;
+            keeper.write(header(opening, !board.frontier.tasks().is_empty()), &board)?;
+            state = board.state;
+        } else if from.is_some() {
+            let next = if cause == Cause::Abandon { &[] } else { &next[..] };
+            keeper.write_stored(header(opening, !next.is_empty()), &state, next, None)?;
+        } else {
+            keeper.write_edit(&state, opening, self.status())?;
+        }
+        Ok(Some(keeper.into_typed(Arc::new(state))))
+    }
+}
+
+pub fn node_named<G: DurableGraph>(name: &str) -> Result<G::Node, Error> {
+    G::TOPOLOGY.position(name).map(|index| G::Node::ALL[index]).ok_or_else(|| {
+        let names: Vec<_> = G::TOPOLOGY.nodes.iter().map(|node| node.name).collect();
+        let message = format!("unknown node `{name:.64}`; there are {}", names.join(", "));
+        Error::new(ErrorKind::InvalidInput, message)
+    })
+}
+
+fn failed_steps_task(thread: &OpenThread, task: &str) -> Result<Id, Error> {
+    let head = thread.head().filter(|_| thread.status() == Status::Failed).ok_or_else(|| {
+        Error::new(ErrorKind::NotOpen, "only a task of a failed step can be completed by hand")
+    })?;
+    let slots = 0..log::frontier::tasks(&head.next)?.len();
+    let found = Id::parse(task).filter(|&id| slots.into_iter().any(|it| thread.task_id(it) == Some(id)));
+    found.ok_or_else(|| {
+        let message = format!("the failed step has no task {task:.64?}; `snapshot` lists its tasks");
+        Error::new(ErrorKind::NotFound, message)
+    })
 }

@@ -1,13 +1,11 @@
-//! A frontier as stored: per node, its name, how many items it has, and those items.
+//! Between a frontier and its stored form.
 
 use crate::{
-    codec::{
-        CodecError,
-        scan::{self, Frame},
-    },
+    codec::scan::Frame,
     context::{NodeName, unstorable},
     error::{Error, ErrorKind},
-    graph::{DurableGraph, Frontier, Graph, Node},
+    graph::{DurableGraph, Frontier, Graph, Node, Topology},
+    log::frontier as stored,
 };
 
 pub fn write<G: DurableGraph>(frontier: &Frontier<G>, out: &mut Vec<u8>) -> Result<(), Error> {
@@ -23,50 +21,21 @@ pub fn write<G: DurableGraph>(frontier: &Frontier<G>, out: &mut Vec<u8>) -> Resu
     Ok(())
 }
 
-/// A stored task: its node's name, and its item.
-type Stored<'a> = (&'a str, Option<&'a [u8]>);
-
-fn stored_tasks(mut bytes: &[u8]) -> Result<Vec<Stored<'_>>, Error> {
-    let mut read = || {
-        let mut tasks = Vec::new();
-        while !bytes.is_empty() {
-            let (name, items) = (scan::text(&mut bytes)?, scan::number(&mut bytes)?);
-            if items == 0 {
-                tasks.push((name, None));
-            }
-            for _ in 0..items {
-                tasks.push((name, Some(scan::value(&mut bytes, 0)?)));
-            }
-        }
-        Ok(tasks)
-    };
-    read().map_err(|why: CodecError| {
-        Error::new(ErrorKind::Corrupt, format!("the frontier is damaged: {why}"))
-    })
-}
-
 fn node_named<G: Graph>(name: &str) -> Option<G::Node> {
     G::TOPOLOGY.position(name).map(|index| G::Node::ALL[index])
 }
 
 /// A stored name as today's code has it. One that the code does not know stays as it is.
-pub fn current_name<G: Graph>(name: &str) -> NodeName {
-    NodeName(
-        node_named::<G>(name).map_or_else(|| name.to_owned().into(), |node| node.name().into()),
-    )
-}
-
-pub fn names<G: Graph>(bytes: &[u8]) -> Result<Vec<NodeName>, Error> {
-    let mut tasks = stored_tasks(bytes)?;
-    tasks.dedup_by_key(|(name, _)| *name);
-    Ok(tasks.into_iter().map(|(name, _)| current_name::<G>(name)).collect())
+pub fn current_name(graph: Option<&Topology>, name: &str) -> NodeName {
+    let node = graph.and_then(|graph| graph.nodes.get(graph.position(name)?));
+    NodeName(node.map_or_else(|| name.to_owned().into(), |node| node.name.into()))
 }
 
 /// The frontier in today's fold order, and where each of its tasks stood when stored.
 pub fn read<G: DurableGraph>(bytes: &[u8]) -> Result<(Frontier<G>, Vec<usize>), Error> {
     let incompatible = |message: String| Error::new(ErrorKind::Incompatible, message);
     let mut tasks = Vec::new();
-    for stored in stored_tasks(bytes)?.chunk_by(|a, b| a.0 == b.0) {
+    for stored in stored::tasks(bytes)?.chunk_by(|a, b| a.0 == b.0) {
         let (name, first_item) = stored[0];
         let node = node_named::<G>(name).ok_or_else(|| {
             incompatible(format!(

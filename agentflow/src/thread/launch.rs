@@ -1,68 +1,206 @@
-//! How a run on a thread begins and ends.
+//! How a run on a thread begins.
 
 use super::{
-    keeper::Recorder,
-    load::Trail,
-    session::{Session, existing},
+    Thread,
+    begin::{Beginning, Begun, Mode, Ready},
+    claim::Claimed,
+    close::{Closed, ThreadCall, close},
+    command::Command,
+    steps::{StepWriter, Typed},
 };
 use crate::{
     checkpoint::Status,
-    codec::{CodecError, Payload},
-    context::{NodeName, Question, Scope, unstorable},
-    error::{Error, ErrorKind},
-    graph::{DurableGraph, Graph, Node},
-    log::{Blob, Cause, Failure, Id, Log, Note, Notes, Time, Wait, WaitsOn},
-    run::{Board, Frozen, Halt, Launch, Opened, Outcome, Pause, PauseReason, Update},
+    context::{RunScope, Scope},
+    error::Error,
+    graph::{DurableGraph, Graph},
+    log::{CallId, RunId, RunStart, Writer},
+    run::{Board, Frozen, Halt, Launch, Opened, Outcome, Settings, Update, contain, within},
+    state::State,
 };
-use std::{collections::HashMap, sync::Arc};
+use std::{marker::PhantomData, pin::pin, sync::Arc};
+use tokio::time::Instant;
 
-/// Marks a [`Run`](crate::Run) on a thread, which gives an [`Outcome`].
-pub struct OnThread<G: Graph> {
-    pub(super) log: Log,
-    pub(super) action: Action<G>,
+/// Marks a [`Run`](crate::Run) on a thread, which gives an [`Outcome`] with the final state as `F`.
+pub struct OnThread<G: Graph, F = <G as Graph>::State> {
+    pub(super) thread: Thread<G>,
+    pub(crate) command: Command<Update<G>>,
     /// What a stop leaves the thread as.
     pub(super) once_stopped: Status,
-    pub(super) request: Option<u64>,
-    /// Whether input takes the place of a run that was cut short.
-    pub(super) supersedes: bool,
+    gives: PhantomData<fn() -> F>,
 }
 
-pub(super) type Answers = Vec<(String, Result<Payload, CodecError>)>;
+/// A form in which a run gives its final state: the state itself, or an `Arc` of it.
+pub trait Final<S>: From<S> + Send + 'static {
+    #[doc(hidden)]
+    const IS_SHARED: bool;
 
-pub(super) enum Action<G: Graph> {
-    Run(Update<G>),
-    Resume,
-    Wake,
-    Answer(Answers),
-    #[cfg(feature = "server")]
-    TryAnswers(Answers),
+    #[doc(hidden)]
+    fn from_shared(state: Arc<S>) -> Self;
 }
 
-impl<G: DurableGraph> Launch<G> for OnThread<G> {
-    type Output = Outcome<G::State>;
-    type Keeper = Recorder<G>;
-    type Loaded = Opened<G, Recorder<G>>;
+impl<S: State> Final<S> for S {
+    const IS_SHARED: bool = false;
 
-    async fn load(self, deps: &G::Deps) -> Result<Self::Loaded, Error> {
-        let log = self.log.clone();
-        let begin = |session: Arc<Session>, trail| async move {
-            let mut keeper = Recorder::of(session);
-            keeper.once_stopped = self.once_stopped;
-            let board = self.begin(&mut keeper, trail, deps).await?;
-            let scope = Scope {
-                ledger: Some(keeper.ledger.clone()),
-                id: Some(keeper.id),
-                ..Scope::default()
+    fn from_shared(state: Arc<S>) -> S {
+        Arc::into_inner(state).expect("the app keeps only a state that is shared")
+    }
+}
+
+impl<S: State> Final<S> for Arc<S> {
+    const IS_SHARED: bool = true;
+
+    fn from_shared(state: Self) -> Self {
+        state
+    }
+}
+
+impl<G: DurableGraph> OnThread<G> {
+    pub(super) fn new(thread: Thread<G>, command: Command<Update<G>>) -> Self {
+        Self { thread, command, once_stopped: Status::Stopped, gives: PhantomData }
+    }
+}
+
+/// What a call has come to before any step.
+pub enum Started<G: DurableGraph> {
+    Ready(Box<Ready<G>>, Claimed),
+    /// It is a repeat, or its input has been run by another.
+    Over(CallId, Option<Outcome<G::State>>),
+    Queued(CallId),
+}
+
+impl<G: DurableGraph, F> OnThread<G, F> {
+    pub(super) fn giving<T>(self) -> OnThread<G, T> {
+        let Self { thread, command, once_stopped, .. } = self;
+        OnThread { thread, command, once_stopped, gives: PhantomData }
+    }
+
+    /// Takes what the run's builder was told into the command, and checks that.
+    pub(super) fn into_command(
+        self,
+        settings: &mut Settings<G>,
+    ) -> Result<(Thread<G>, Command<Update<G>>), Error> {
+        let (Self { thread, mut command, .. }, options) = (self, settings.options());
+        command.settings = command.settings.or(options.stored.clone());
+        command.context = command.context.or(options.run.context.take());
+        command.caller = command.caller.or(options.run.caller.take());
+        let breakpoints = command.settings.pause_before.iter().flatten();
+        let checked = breakpoints.map(|node| super::edit::node_named::<G>(node).map(drop)).collect();
+        thread.blamed(command.check().and(checked))?;
+        Ok((thread, command))
+    }
+
+    /// Claims the thread and records the command, or queues it.
+    pub(crate) async fn start(
+        self,
+        settings: &mut Settings<G>,
+        mode: Mode,
+    ) -> Result<Result<Opened<G, StepWriter<G>>, Started<G>>, Error> {
+        let (timeout, once_stopped) = (settings.begin(), self.once_stopped);
+        let timeout = self.thread.blamed(timeout)?;
+        let (thread, command) = self.into_command(settings)?;
+        let deps = settings.deps.clone();
+        let starting = async {
+            let started = match thread.start(command, &deps, mode).await? {
+                Started::Queued(call) if mode == Mode::Run => thread.await_turn(call, &deps).await?,
+                started => started,
             };
-            Ok(Opened {
-                board,
-                scope: Some(Box::new(scope)),
-                step: keeper.step(),
-                visit: keeper.visit,
-                keeper,
-            })
+            if let Started::Ready(_, claimed) = &started {
+                claimed.keep_if_ok(claimed.writer.flush_command().await).await?;
+            }
+            Ok(started)
         };
-        Session::open(&log, G::TOPOLOGY.name, begin).await
+        Ok(match thread.blamed(within(timeout, Box::pin(starting)).await)? {
+            Started::Ready(ready, claimed) => Ok(opened(thread, *ready, claimed, once_stopped, settings)),
+            started => Err(started),
+        })
+    }
+}
+
+impl<G: DurableGraph> Thread<G> {
+    pub(super) async fn start(
+        &self,
+        command: Command<Update<G>>,
+        deps: &G::Deps,
+        mode: Mode,
+    ) -> Result<Started<G>, Error> {
+        if command.is_queued() {
+            return self.start_or_queue(command, deps, mode).await;
+        }
+        let (claimed, warm) = self.claim_typed().await?;
+        self.begin(claimed, warm, command, deps, mode).await
+    }
+
+    pub(super) async fn begin(
+        &self,
+        claimed: Claimed,
+        warm: Option<Typed<G::State>>,
+        command: Command<Update<G>>,
+        deps: &G::Deps,
+        mode: Mode,
+    ) -> Result<Started<G>, Error> {
+        let mut beginning = Beginning { thread: self, claimed: &claimed, warm, deps, mode };
+        let begun = contain("the call", pin!(beginning.begin(command))).await.flatten();
+        match claimed.keep_if_ok(begun).await? {
+            Begun::Ready(ready) => Ok(Started::Ready(ready, claimed)),
+            Begun::Repeat(call, outcome) => {
+                claimed.writer.release().await;
+                Ok(Started::Over(call, outcome))
+            }
+        }
+    }
+}
+
+/// Hands the claim to the run's keeper, and has the run keep to what is stored with it.
+fn opened<G: DurableGraph>(
+    thread: Thread<G>,
+    Ready { board, mut keeper, call, run, update }: Ready<G>,
+    claimed: Claimed,
+    once_stopped: Status,
+    settings: &mut Settings<G>,
+) -> Opened<G, StepWriter<G>> {
+    let options = settings.options();
+    if let Some(RunStart { id, context, caller, settings }) = run {
+        options.stored = settings;
+        options.run = RunScope { id: Some(RunId(id)), context: context.map(|it| it.0), caller };
+    }
+    let deadline = options.time_left().and_then(|(left, _)| Instant::now().checked_add(left));
+    let head = keeper.writer.thread().head().map(|head| (head.step, head.visit));
+    let (step, visit) = head.unwrap_or_default();
+    let scope = Scope { writer: Some(keeper.writer.clone()), ..Scope::default() };
+    let (start, run) = (call, options.run.id);
+    keeper.call = Some(Box::new(ThreadCall {
+        thread,
+        claim: claimed.writer,
+        start,
+        run,
+        update,
+        is_refused: false,
+        once_stopped,
+        deadline,
+    }));
+    Opened { board, keeper, scope: Some(Box::new(scope)), step, visit }
+}
+
+impl<G: DurableGraph, F: Final<G::State>> Launch<G> for OnThread<G, F> {
+    type Output = Outcome<F>;
+    type Final = F;
+    type Keeper = StepWriter<G>;
+    type Loaded = Opened<G, StepWriter<G>>;
+
+    async fn load(self, settings: &mut Settings<G>) -> Result<Self::Loaded, Error> {
+        let outcome = match self.start(settings, Mode::Run).await? {
+            Ok(opened) => return Ok(opened),
+            Err(Started::Over(_, outcome)) => outcome,
+            Err(_) => None,
+        };
+        // The run has nothing to do but give this outcome.
+        let (state, pause) = match outcome {
+            Some(Outcome::Done(state)) => (state, None),
+            outcome => (G::State::default(), outcome.and_then(Outcome::paused)),
+        };
+        let (state, mut keeper) = StepWriter::of_thread(&Arc::new(Writer::in_memory()), Typed::new(state));
+        keeper.known_pause = pause.map(Box::new);
+        Ok(Opened { board: Board::new(state), keeper, scope: None, step: 0, visit: 0 })
     }
 
     fn open(loaded: Self::Loaded) -> Self::Loaded {
@@ -71,253 +209,17 @@ impl<G: DurableGraph> Launch<G> for OnThread<G> {
 
     async fn close(
         board: Frozen<G>,
-        keeper: Recorder<G>,
+        keeper: StepWriter<G>,
         _: u64,
         halt: Result<Halt, Error>,
     ) -> Result<Self::Output, Error> {
-        let mut paused = match halt {
-            Ok(Halt::Done) => Ok(None),
-            Ok(halt) => pause(&keeper, &board, halt).await.map(Some),
-            Err(error) => Err(error),
-        };
-        if let Some(session) = keeper.session() {
-            if let Err(error) = &paused {
-                note_failure(session, error).await;
-            }
-            session.release().await;
-            paused = paused.and_then(|paused| answers_fit(&keeper).map(|()| paused));
-            paused = paused.map_err(|error| session.writer.log.blame(error));
-        }
-        Ok(paused?.map_or_else(|| Outcome::Done(board.into_state()), Outcome::Paused))
+        Ok(match close(board, keeper, halt, F::IS_SHARED).await? {
+            Closed::Done(state) => Outcome::Done(F::from_shared(state)),
+            Closed::Paused(pause, _) => Outcome::Paused(pause),
+        })
     }
 
     fn outcome(outcome: Self::Output) -> Self::Output {
         outcome
-    }
-}
-
-impl<G: DurableGraph> OnThread<G> {
-    /// Records what the call brings, and gives the board to go on from.
-    pub(super) async fn begin(
-        self,
-        keeper: &mut Recorder<G>,
-        trail: Option<Trail>,
-        deps: &G::Deps,
-    ) -> Result<Board<G>, Error> {
-        if self.is_repeat(&keeper.ledger.notes()) {
-            return repeat(keeper, existing(trail)?).await;
-        }
-        keeper.request = self.request;
-        match self.action {
-            Action::Run(input) => start(keeper, trail, input, self.supersedes, deps).await,
-            Action::Resume => resume(keeper, existing(trail)?, Vec::new()).await,
-            Action::Wake => wake(keeper, existing(trail)?).await,
-            Action::Answer(answers) => resume(keeper, existing(trail)?, answers).await,
-            #[cfg(feature = "server")]
-            Action::TryAnswers(answers) => try_answers(keeper, existing(trail)?, answers).await,
-        }
-    }
-}
-
-pub(super) fn unfinished(status: Status) -> Error {
-    let (how, advice) = match status {
-        Status::Paused => ("is paused", "`resume` or `answer`, or drop that run with `abandon`"),
-        Status::Failed => ("failed", CUT_SHORT),
-        _ => ("has not finished", CUT_SHORT),
-    };
-    let message = format!("its last run {how}, so it takes no new input; go on with {advice}");
-    Error::new(ErrorKind::Unfinished, message)
-}
-
-const CUT_SHORT: &str = "`resume`, or drop that run with `abandon` or `run(..).superseding()`";
-
-async fn start<G: DurableGraph>(
-    keeper: &mut Recorder<G>,
-    trail: Option<Trail>,
-    input: Update<G>,
-    supersedes: bool,
-    deps: &G::Deps,
-) -> Result<Board<G>, Error> {
-    let mut state = match trail {
-        None => G::State::default(),
-        Some(trail) => {
-            let asks = keeper.ledger.notes().open_waits().any(|it| Question::of(it).is_some());
-            let status = if asks { Status::Paused } else { trail.last().header.status };
-            if status != Status::Done && (status == Status::Paused || !supersedes) {
-                return Err(unfinished(status));
-            }
-            keeper.restore(&trail.restore()?)?
-        }
-    };
-    keeper.fold_input(&mut state, input, None, true)?;
-    let board = Board::after(None, state, deps)?;
-    keeper.checkpoint(Cause::Input, &board, Status::Running).await?;
-    Ok(board)
-}
-
-async fn resume<G: DurableGraph>(
-    keeper: &mut Recorder<G>,
-    trail: Trail,
-    answers: Answers,
-) -> Result<Board<G>, Error> {
-    let board = keeper.restore_board(&trail.restore()?)?;
-    let ledger = &keeper.ledger;
-    let answers = accept(&ledger.notes(), answers)?;
-    keeper.answered = answers.iter().map(|(id, _)| *id).collect();
-    let was_idle = !matches!(trail.last().header.status, Status::Running | Status::Done);
-    let request = keeper.request.take().filter(|_| trail.last().header.status != Status::Done);
-    if was_idle || !answers.is_empty() || request.is_some() {
-        let request = request.map(|request| Note::Requests(vec![request]));
-        let answers =
-            answers.into_iter().map(|(id, it)| Note::Settled { id, value: Some(Blob(it)) });
-        ledger.note_in(&mut ledger.notes(), answers.chain(request), Some(Status::Running))?;
-        ledger.flush().await?;
-    }
-    if ledger.notes().open_waits().any(|wait| wait.on == WaitsOn::Signal) {
-        ledger.refresh_inbox().await?;
-    }
-    let notes = &mut *ledger.notes();
-    notes.wake_all = !notes.any_news(Time::now());
-    Ok(board)
-}
-
-#[cfg(feature = "server")]
-async fn try_answers<G: DurableGraph>(
-    keeper: &mut Recorder<G>,
-    trail: Trail,
-    answers: Answers,
-) -> Result<Board<G>, Error> {
-    let answers = accept(&keeper.ledger.notes(), answers)?;
-    let ids: Vec<Id> = answers.iter().map(|(id, _)| *id).collect();
-    for (id, answer) in answers {
-        let notes = &mut *keeper.ledger.notes();
-        notes.refused.remove(&id);
-        notes.on_trial.insert(id, answer);
-    }
-    let board = resume(keeper, trail, Vec::new()).await?;
-    keeper.answered = ids;
-    Ok(board)
-}
-
-/// Goes on, but leaves a thread that the first call paused at that same pause.
-async fn repeat<G: DurableGraph>(
-    keeper: &mut Recorder<G>,
-    trail: Trail,
-) -> Result<Board<G>, Error> {
-    let was_paused = trail.last().header.status == Status::Paused;
-    let board = resume(keeper, trail, Vec::new()).await?;
-    let notes = &mut *keeper.ledger.notes();
-    notes.wake_all &= !was_paused;
-    notes.passed_breakpoint &= !was_paused;
-    Ok(board)
-}
-
-async fn wake<G: DurableGraph>(keeper: &mut Recorder<G>, trail: Trail) -> Result<Board<G>, Error> {
-    let is_due = match trail.last().header.status {
-        Status::Running => true,
-        Status::Paused => {
-            keeper.ledger.refresh_inbox().await?;
-            keeper.ledger.notes().any_news(Time::now())
-        }
-        Status::Stopped | Status::Failed | Status::Done => false,
-    };
-    if !is_due {
-        return Err(Error::new(ErrorKind::NotDue, "it was not left running, and nothing is due"));
-    }
-    resume(keeper, trail, Vec::new()).await
-}
-
-/// The answers by id, if each is to a question that is open.
-fn accept(notes: &Notes, answers: Answers) -> Result<Vec<(Id, Payload)>, Error> {
-    let questions = open_questions(notes, &answers)?;
-    let accepted = questions.into_iter().zip(answers).map(|(wait, (_, answer))| {
-        let answer =
-            answer.map_err(|why| unstorable(format_args!("the answer to {:?}", wait.key), why))?;
-        Ok((wait.id, answer))
-    });
-    accepted.collect()
-}
-
-/// The question of each answer, if all are open.
-pub(super) fn open_questions<'a>(
-    notes: &'a Notes,
-    answers: &Answers,
-) -> Result<Vec<&'a Wait>, Error> {
-    let questions = notes.open_waits().filter(|wait| matches!(wait.on, WaitsOn::Answer(_)));
-    let mut open: HashMap<Id, &Wait> = questions.map(|wait| (wait.id, wait)).collect();
-    let not_open = |message: String| Error::new(ErrorKind::NotOpen, message);
-    let found = answers.iter().map(|(id, _)| {
-        let Some(wait) = Id::parse(id).and_then(|id| open.remove(&id)) else {
-            if let Some(wait) = open.values().find(|wait| wait.key == *id) {
-                let message = format!("{id:?} is a question's key; answer by its id, {}", wait.id);
-                return Err(not_open(message));
-            }
-            return Err(not_open(format!(
-                "the question {id:.64?} is not open: it was answered, replaced or never asked; \
-                 `snapshot` lists the open ones"
-            )));
-        };
-        if wait.until.is_some_and(Time::is_past) {
-            return Err(not_open(format!(
-                "the question {:?} has expired; call `resume`",
-                wait.key
-            )));
-        }
-        Ok(wait)
-    });
-    found.collect()
-}
-
-fn answers_fit<G: DurableGraph>(keeper: &Recorder<G>) -> Result<(), Error> {
-    let notes = keeper.ledger.notes();
-    let Some((id, why)) = keeper.answered.iter().find_map(|id| notes.refused.get_key_value(id))
-    else {
-        return Ok(());
-    };
-    let question = notes.open_waits().find(|wait| wait.id == *id).and_then(Question::of);
-    Err(question.and_then(|question| question.refusal()).unwrap_or_else(|| {
-        Error::new(ErrorKind::WrongType, format!("the question {id} takes another type: {why}"))
-    }))
-}
-
-async fn pause<G: DurableGraph>(
-    keeper: &Recorder<G>,
-    board: &Board<G>,
-    halt: Halt,
-) -> Result<Pause, Error> {
-    let ledger = &keeper.ledger;
-    let (reason, status) = match &halt {
-        halt if halt.is_stop() => (PauseReason::Stopped, keeper.once_stopped),
-        Halt::Breakpoint => (PauseReason::Breakpoint, Status::Paused),
-        _ => (PauseReason::Waiting, Status::Paused),
-    };
-    match halt {
-        Halt::Waiting(parked) => ledger.park(parked, Some(status))?,
-        Halt::Breakpoint => {
-            ledger.note_in(&mut ledger.notes(), [Note::Breakpoint], Some(status))?
-        }
-        Halt::Stopped | Halt::Done => ledger.park(Vec::new(), Some(status))?,
-    }
-    ledger.flush().await?;
-    let next = board.frontier.nodes().map(|node| NodeName(node.name().into())).collect();
-    Ok(Pause::new(reason, keeper.step(), next, ledger.notes().open_waits()))
-}
-
-/// Leaves the error for snapshots and lists to show. If that fails too, the thread looks crashed,
-/// and resumes just the same.
-async fn note_failure(Session { writer, ledger }: &Session, error: &Error) {
-    // A timeout can strike while the last commit is on its way.
-    let is_done = || writer.standing().is_some_and(|standing| standing.status == Status::Done);
-    if writer.recover() {
-        if !is_done() {
-            let failed = Note::Failed(Failure {
-                message: format!("{:.8192}", error.to_string()),
-                kind: Some(error.kind()),
-                step: error.step(),
-                node: error.node().map(str::to_owned),
-            });
-            _ = ledger.note_in(&mut ledger.notes(), [failed], Some(Status::Failed));
-        }
-        _ = ledger.flush().await;
     }
 }

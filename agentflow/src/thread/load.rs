@@ -3,16 +3,16 @@
 use crate::{
     codec::CodecError,
     error::{Error, ErrorKind},
-    log::{Checkpoint, Child, Header, Id, Log, Note, Notes, Position, Record, parts},
+    log::{
+        Base, Checkpoint, Child, Facts, HeadStep, Header, Id, Log, OpenThread, RECORD_COST, Record,
+        ReplayBudget, Replayed, Tip, parts,
+    },
     state::{
         Durable,
         stored::{image::Image, replay::Replay},
     },
 };
 use std::panic::{AssertUnwindSafe, catch_unwind};
-
-/// What reading and applying a record costs beyond its bytes, in bytes' worth of time.
-pub const RECORD_COST: usize = 128;
 
 /// A thread or subgraph at one checkpoint, before any of it has a type.
 pub struct Restored<'a> {
@@ -51,11 +51,20 @@ impl<'a> Restored<'a> {
     }
 
     pub fn of_child(child: &'a Child) -> Result<Self, Error> {
-        let checkpoints = child.checkpoints.iter().flat_map(|bytes| parts(bytes.as_bytes()));
+        let checkpoints = child.checkpoints.iter().flat_map(|bytes| parts(bytes.0.as_bytes()));
         let checkpoints: Result<Vec<_>, CodecError> = checkpoints.collect();
         let checkpoints = checkpoints.map_err(|why| damaged(child.step, why))?;
         let first = child.step.saturating_add(1).saturating_sub(checkpoints.len() as u64);
         Self::replay((first..u64::MAX).zip(checkpoints))
+    }
+
+    /// `checkpoint`, with `state` as its base: the bytes of this one's image.
+    pub fn with_base<'b>(
+        &self,
+        checkpoint: Checkpoint<&'b [u8]>,
+        state: &'b [u8],
+    ) -> Checkpoint<&'b [u8]> {
+        Checkpoint { base: Some(Base { id: self.id, version: self.image.version(), state }), ..checkpoint }
     }
 
     pub fn state<S: Durable>(&self) -> Result<S, Error> {
@@ -68,31 +77,36 @@ impl<'a> Restored<'a> {
     }
 }
 
-/// The records that it takes to open a thread at the last of them. Never empty.
+/// The records that it takes to open a thread at the last of them. Never empty. Only the first
+/// can be a snapshot.
 pub struct Trail(Vec<Record>);
 
 impl Trail {
+    /// The trail of the newest record, whatever graph the thread is of.
     pub async fn latest(log: &Log) -> Result<Option<Self>, Error> {
-        Ok(Self::newest(log, u64::MAX).await?.map(|(trail, _)| trail))
+        Self::from_tip(log, log.tip().await?, u64::MAX).await.map(|it| it.map(|(trail, _)| trail))
     }
 
-    /// The trail of one step. That of the latest step has the notes since.
-    pub async fn at(log: &Log, step: u64) -> Result<Option<Self>, Error> {
-        let newest = Self::newest(log, step).await?;
-        Ok(newest.map(|(trail, _)| trail).filter(|trail| trail.last().header.step == step))
-    }
-
-    /// The trail of [`Log::newest`], and whether it is the latest.
-    pub async fn newest(log: &Log, step: u64) -> Result<Option<(Self, bool)>, Error> {
+    /// The trail of the checkpoint of `step` if later steps follow it, or else of the newest record.
+    /// Also whether it is that.
+    pub async fn from_tip(
+        log: &Log,
+        mut tip: Option<Tip>,
+        step: u64,
+    ) -> Result<Option<(Self, bool)>, Error> {
         let mut gone = None;
-        while let Some((last, is_latest)) = log.newest(step).await? {
-            let (seq, Header { step, at, .. }) = (last.seq, last.header);
+        while let Some(Tip { last, .. }) = tip {
+            let is_latest = last.header.step <= Some(step);
+            let wanted = if is_latest { Some(last) } else { log.find(step, &last).await? };
+            let Some(wanted) = wanted else { break };
+            let (seq, Header { step, at, .. }) = (wanted.seq, wanted.header);
             if gone.replace((seq, at)) == Some((seq, at)) {
-                return Err(damaged(step, format!("record {seq} is missing")));
+                return Err(damaged(step.unwrap_or(0), format!("record {seq} is missing")));
             }
-            if let Some(trail) = Self::up_to(log, last).await? {
+            if let Some(trail) = Self::up_to(log, wanted).await? {
                 return Ok(Some((trail, is_latest)));
             }
+            tip = log.tip().await?;
         }
         Ok(None)
     }
@@ -105,88 +119,83 @@ impl Trail {
         if !records.last().is_some_and(|last| last.seq == seq && last.header.at == at) {
             return Ok(None);
         }
-        // What lies before a gap is left over from pruning, and then a whole state follows it.
-        let start = records.windows(2).rposition(|pair| pair[0].seq + 1 != pair[1].seq);
-        records.drain(..start.map_or(0, |gap| gap + 1));
+        // What lies before a gap is left over from pruning, and then a snapshot follows it.
+        let gap = records.windows(2).rposition(|pair| pair[0].seq + 1 != pair[1].seq);
+        let snapshot = records.iter().rposition(|record| record.facts().is_some());
+        records.drain(..gap.map(|gap| gap + 1).max(snapshot).unwrap_or(0));
         let trail = Self(records);
-        let first = trail.0[0].seq;
-        let is_whole = trail.base().is_some() && trail.visit().is_some();
-        is_whole
-            .then_some(Some(trail))
-            .ok_or_else(|| damaged(step, format!("records before {first} are missing")))
+        let missing = || format!("records before {} are missing", trail.0[0].seq);
+        if !trail.is_whole() {
+            return Err(damaged(step.unwrap_or(0), missing()));
+        }
+        Ok(Some(trail))
     }
 
-    fn position_of(&self, test: impl Fn(&Record, Checkpoint<&[u8]>) -> bool) -> Option<usize> {
-        self.0.iter().rposition(|record| record.checkpoint().is_some_and(|it| test(record, it)))
+    /// Format 1 has no snapshots of facts. It needs a base, and all since the frontier was chosen.
+    fn is_whole(&self) -> bool {
+        let chose = |it: &Record| it.state().is_some_and(|state| Some(state.visit) == it.header.step);
+        let has_facts = self.0[0].facts().is_some() || self.0.iter().any(chose);
+        has_facts && (self.base().is_some() || self.last().header.step.is_none())
     }
 
     fn base(&self) -> Option<usize> {
-        self.position_of(|_, checkpoint| checkpoint.base.is_some())
-    }
-
-    /// The record that chose the frontier.
-    fn visit(&self) -> Option<usize> {
-        self.position_of(|record, checkpoint| checkpoint.visit == record.header.step)
+        self.0.iter().rposition(|it| it.state().is_some_and(|state| state.base.is_some()))
     }
 
     pub fn last(&self) -> &Record {
         &self.0[self.0.len() - 1]
     }
 
-    /// The record of the last checkpoint.
-    pub fn head(&self) -> &Record {
-        &self.0[self.position_of(|_, _| true).unwrap_or_default()]
+    /// The last record with a checkpoint, unless the thread has had no input yet.
+    pub fn head(&self) -> Option<&Record> {
+        self.0.iter().rfind(|record| record.state().is_some())
     }
 
-    pub fn restore(&self) -> Result<Restored<'_>, Error> {
-        let records = &self.0[self.base().unwrap_or_default()..];
-        let checkpoints = records.iter().filter_map(|it| Some((it.header.step, it.checkpoint()?)));
-        let mut restored = Restored::replay(checkpoints)?;
-        restored.cost += records.iter().map(|record| record.notes().len()).sum::<usize>();
-        Ok(restored)
+    /// `None` before the first input.
+    pub fn restore(&self) -> Result<Option<Restored<'_>>, Error> {
+        let Some(base) = self.base() else { return Ok(None) };
+        let checkpoints = self.0[base..].iter().filter_map(|it| Some((it.header.step?, it.state()?)));
+        Restored::replay(checkpoints).map(Some)
     }
 
-    pub fn notes(&self) -> Result<Notes, Error> {
-        let mut notes = Notes::default();
-        let visit = self.visit().unwrap_or_default();
-        for (index, record) in self.0.iter().enumerate() {
-            if record.checkpoint().is_some() {
-                notes.outdate();
-            }
-            for note in parts::<Note>(record.notes()) {
-                let note = note.map_err(|why| damaged(record.header.step + 1, why))?;
-                if index >= visit || matches!(note, Note::Requests(_)) {
-                    notes.apply(note);
-                }
-            }
-        }
-        Ok(notes)
+    pub fn facts(&self) -> Result<Facts, Error> {
+        Replayed::of(&self.0).map(|replayed| replayed.facts)
     }
 
-    pub fn position(&self, notes: &Notes) -> Position {
-        let (last, seq) = (self.last(), |at: Option<usize>| self.0[at.unwrap_or_default()].seq);
-        Position {
-            next_seq: last.seq + 1,
-            step: last.header.step,
-            base_seq: seq(self.base()),
-            visit_seq: seq(self.visit()),
-            standing: Some(notes.standing(last.header.status)),
-        }
+    /// The thread as a runner finds it. `tip` is that of this trail.
+    pub fn open(&self, tip: &Tip) -> Result<OpenThread, Error> {
+        let base_record = &self.0[self.base().unwrap_or(0)];
+        let base = base_record.state().and_then(|checkpoint| checkpoint.base);
+        let head = self.head().zip(base).and_then(|(record, base)| {
+            let (step, Checkpoint { visit, next, .. }) = (record.header.step?, record.state()?);
+            let seq = record.checkpoint().map(|_| record.seq).or(record.header.head);
+            Some((seq, HeadStep { id: base.id, step, visit, next: next.to_vec() }))
+        });
+        let size = base.map_or(0, |base| base.state.len()) + base_record.facts().map_or(0, <[u8]>::len);
+        let later = self.0.iter().filter(|record| record.seq != base_record.seq);
+        let budget = ReplayBudget::new(size, later.map(|record| record.size() + RECORD_COST).sum());
+        Ok(OpenThread::loaded(tip, Replayed::of(&self.0)?, head, budget))
     }
 
     /// The trail of the step before, without its notes.
     pub async fn back(mut self, log: &Log) -> Result<Option<Self>, Error> {
-        let (step, seq) = (self.head().header.step, self.head().seq);
-        self.0.retain(|record| record.seq < seq);
-        if self.base().is_none() {
-            let Some(before) = log.read(seq.saturating_sub(1)..seq).await?.pop() else {
-                return Ok(None);
-            };
-            let Some(earlier) = Self::up_to(log, before).await? else { return Ok(None) };
-            self = earlier;
+        let Some(step) = self.last().header.step.and_then(|step| step.checked_sub(1)) else {
+            return Ok(None);
+        };
+        let (first, thread) = (self.0[0].clone(), self.last().header.thread);
+        let commits = |it: &Record| it.header.step == Some(step) && it.checkpoint().is_some();
+        if let Some(position) = self.0.iter().rposition(commits) {
+            self.0.truncate(position + 1);
+            if self.is_whole() {
+                return Ok(Some(self));
+            }
         }
-        self.0.truncate(self.position_of(|_, _| true).unwrap_or_default() + 1);
+        let later = if first.header.step >= Some(step) { &first } else { self.last() };
+        let Some(record) = log.find(step, later).await? else { return Ok(None) };
         // The thread may have been deleted and begun again meanwhile.
-        Ok((self.last().header.step + 1 == step).then_some(self))
+        if !record.is_format_1() && record.header.thread != thread && thread != 0 {
+            return Ok(None);
+        }
+        Self::up_to(log, record).await
     }
 }

@@ -1,52 +1,72 @@
 //! Runs whose steps are stored: opening, resuming, answering, editing and reading them back.
 
+mod amend;
+pub(crate) mod any;
 mod app;
+mod begin;
+mod branch;
+mod cancel;
+mod claim;
+mod close;
+pub(crate) mod command;
 mod edit;
 mod frontier;
 mod history;
-mod keeper;
-mod launch;
+mod import;
+mod journal;
+pub(crate) mod launch;
+mod listing;
 mod load;
+mod options;
 mod progress;
-mod session;
+mod prune;
+mod queue;
+pub(crate) mod recovery;
+mod runs;
+mod signal;
 mod snapshot;
+pub(crate) mod steps;
 mod subgraph;
-mod submit;
 mod verify;
+mod warm;
 
-pub use app::{App, Threads};
+pub use any::AnyThread;
+pub use app::App;
+pub use edit::Edit;
+pub use import::ImportedCall;
+pub use journal::{JournalEntry, JournalEvent};
 pub use launch::OnThread;
+pub use listing::{Erased, Threads};
 pub use progress::Progress;
-pub use snapshot::{Change, Snapshot, Work};
+pub use runs::{CallInfo, RunInfo};
+pub use snapshot::{Change, Snapshot, TaskInfo, TaskStatus, Work};
 pub use verify::Unopenable;
 
 use crate::{
-    checkpoint::Status,
     codec::Payload,
-    context::{check_key, unstorable},
-    error::Error,
-    graph::DurableGraph,
-    log::{Blob, Log, Signal, Time, request_number},
+    context::unstorable,
+    graph::{DurableGraph, Graph},
     run::{Run, Update},
 };
-use launch::{Action, Answers};
-use load::Trail;
+use command::{Action, Command};
 use serde::Serialize;
-use std::fmt;
+use std::{fmt, ops::Deref};
 
 /// One conversation or job: a state, and all the steps that led to it. Made by [`App::thread`].
 ///
-/// The handle holds nothing, so it is cheap to make and to clone.
+/// The handle holds nothing, so it is cheap to make and to clone. What needs none of the graph's
+/// types, such as runs, labels and signals, it has from [`AnyThread`].
 #[derive(Clone)]
-pub struct Thread<G> {
-    graph: G,
-    log: Log,
+pub struct Thread<G: Graph> {
+    app: App<G>,
+    any: AnyThread,
 }
 
-impl<G> Thread<G> {
-    /// The id that it was made with.
-    pub fn id(&self) -> &str {
-        &self.log.thread
+impl<G: Graph> Deref for Thread<G> {
+    type Target = AnyThread;
+
+    fn deref(&self) -> &AnyThread {
+        &self.any
     }
 }
 
@@ -54,24 +74,28 @@ impl<G: DurableGraph> Thread<G> {
     /// Folds `input` into the saved state (`Default` at first), commits that, and runs from `START`.
     ///
     /// A thread whose last run has not finished refuses, with
-    /// [`ErrorKind::Unfinished`](crate::ErrorKind::Unfinished), but see [`Run::superseding`].
+    /// [`ErrorKind::Unfinished`](crate::ErrorKind::Unfinished), but see [`Run::superseding`] and
+    /// [`Run::queued`].
     pub fn run(&self, input: Update<G>) -> Run<G, OnThread<G>> {
-        self.launch(Action::Run(input))
+        self.launch(Command::new(Action::Input(input)))
     }
 
     /// Goes on from the last committed step: after a crash, failure, stop, step limit, breakpoint,
-    /// timer or signal. On a thread that is done, this gives its state.
+    /// timer or signal. If it is the turn of queued input, this runs that. Otherwise, on a thread
+    /// that is done, it gives the state.
     pub fn resume(&self) -> Run<G, OnThread<G>> {
-        self.launch(Action::Resume)
+        self.launch(Command::new(Action::Resume))
     }
 
-    /// Resumes the thread only if it was left running, or its timer or signal is due. Otherwise it
-    /// refuses, with [`ErrorKind::NotDue`](crate::ErrorKind::NotDue).
+    /// Resumes the thread only if it was left running, or its timer, signal or queued input is due.
+    /// Otherwise it refuses, with [`ErrorKind::NotDue`](crate::ErrorKind::NotDue).
     ///
     /// This is for a scheduler, whose list may be stale: since it was made, someone may have
-    /// stopped the thread or run it to a breakpoint.
+    /// stopped the thread or run it to a breakpoint. If the last runner died, this counts an
+    /// attempt first. It backs off from the second, and after five it fails the run, with
+    /// [`ErrorKind::Crashed`](crate::ErrorKind::Crashed).
     pub fn wake(&self) -> Run<G, OnThread<G>> {
-        self.launch(Action::Wake)
+        self.launch(Command::new(Action::Wake))
     }
 
     /// Answers an open question, and goes on.
@@ -79,114 +103,31 @@ impl<G: DurableGraph> Thread<G> {
         self.answer_all([(question, answer)])
     }
 
-    /// Answers several questions, and goes on. If one of them is not open, none is answered.
+    /// Answers several questions, and goes on. If one of them is not open, or one answer has the
+    /// wrong type, none is answered.
     ///
     /// For answers of different types, wrap each in a [`Payload`].
     pub fn answer_all(
         &self,
         answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>,
     ) -> Run<G, OnThread<G>> {
-        self.launch(Action::Answer(encoded(answers)))
-    }
-
-    /// Runs the nodes up to their questions, and fails as `answer_all` would if an answer has the
-    /// wrong type. Either way the questions stay open.
-    #[cfg(feature = "server")]
-    pub(crate) fn try_answers(
-        &self,
-        answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>,
-    ) -> Run<G, OnThread<G>> {
-        self.launch(Action::TryAnswers(encoded(answers)))
-    }
-
-    /// Records a signal for `cx.wait_for(key)`, at any time, even before the first run or during
-    /// one. It runs nothing: [`resume`](Self::resume) does, and [`App::due`] says when to.
-    pub fn signal<T: Serialize>(
-        &self,
-        key: &str,
-        value: T,
-    ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
-        self.post(None, key, value)
-    }
-
-    /// Like [`signal`](Self::signal), but safe to repeat: of the calls with one request id, only
-    /// the first counts. See [`Run::request_id`].
-    pub fn signal_once<T: Serialize>(
-        &self,
-        request_id: &str,
-        key: &str,
-        value: T,
-    ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
-        self.post(Some(request_number(request_id)), key, value)
-    }
-
-    fn post<T: Serialize>(
-        &self,
-        request: Option<u64>,
-        key: &str,
-        value: T,
-    ) -> impl Future<Output = Result<(), Error>> + Send + use<G, T> {
-        let value = check_key(key).and_then(|()| {
-            Payload::new(&value)
-                .map_err(|cause| unstorable(format_args!("the signal {key:?}"), cause))
+        let encoded = answers.into_iter().map(|(id, answer)| {
+            let (id, answer) = (id.as_ref().to_owned(), Payload::new(&answer));
+            let answer = answer.map_err(|why| unstorable(format_args!("the answer to {id:.64?}"), why))?;
+            Ok((id, answer))
         });
-        let (log, key) = (self.log.clone(), key.to_owned());
-        async move {
-            let posted = async {
-                let signal = Signal { key, at: Time::now(), value: Blob(value?), request };
-                if let Some(request) = request
-                    && let Some(trail) = Trail::latest(&log).await?
-                    && trail.notes()?.requests.contains(request)
-                {
-                    return Ok(());
-                }
-                log.post(&signal).await
-            };
-            posted.await.map_err(|error| log.blame(error))
+        match encoded.collect() {
+            Ok(answers) => self.launch(Command::new(Action::Answer(answers))),
+            Err(error) => self.resume().refused(error),
         }
     }
 
-    fn launch(&self, action: Action<G>) -> Run<G, OnThread<G>> {
-        let launch = OnThread {
-            log: self.log.clone(),
-            action,
-            once_stopped: Status::Stopped,
-            request: None,
-            supersedes: false,
-        };
-        Run::new(self.graph.clone(), launch)
+    pub(crate) fn launch(&self, command: Command<Update<G>>) -> Run<G, OnThread<G>> {
+        Run::new(self.app.graph().clone(), OnThread::new(self.clone(), command))
     }
 }
 
-fn encoded(answers: impl IntoIterator<Item = (impl AsRef<str>, impl Serialize)>) -> Answers {
-    answers.into_iter().map(|(id, it)| (id.as_ref().to_owned(), Payload::new(&it))).collect()
-}
-
-impl<G: DurableGraph> Run<G, OnThread<G>> {
-    /// Pauses the thread before any step in which one of these nodes would run. A later `resume`
-    /// takes that step, even with the same breakpoints.
-    pub fn pause_before(self, nodes: impl IntoIterator<Item = G::Node>) -> Self {
-        self.with_breakpoints(nodes)
-    }
-
-    /// Lets the input take the place of a last run that failed, was stopped or lost its runner, as
-    /// a chat's next message should. That run's committed steps stay. A thread that is paused or has
-    /// an open question still refuses, and one with a live runner is still busy.
-    pub fn superseding(mut self) -> Self {
-        self.launch.supersedes = true;
-        self
-    }
-
-    /// Like [`stop_on`](Run::stop_on), whose future it replaces, but the thread stays
-    /// [`Running`](Status::Running), as after a crash. This is for a shutdown: the next process
-    /// can [`wake`](Thread::wake) it, and leave alone those that were stopped for good.
-    pub fn suspend_on(mut self, future: impl Future + Send + 'static) -> Self {
-        self.launch.once_stopped = Status::Running;
-        self.stop_on(future)
-    }
-}
-
-impl<G> fmt::Debug for Thread<G> {
+impl<G: Graph> fmt::Debug for Thread<G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Thread").field(&self.id()).finish()
     }

@@ -1,15 +1,14 @@
 //! A graph run from inside a node, by the same loop, with its steps in the notes of that task.
 
 use super::{
-    keeper::{Owner, Recorder},
     load::Restored,
+    steps::{StepWriter, Typed},
 };
 use crate::{
-    checkpoint::Status,
     context::{Ctx, Observer, Report, Scope, Task, check_key, shown},
     error::{Error, ErrorKind},
-    graph::DurableGraph,
-    log::{Cause, Id, Segment, Wait, WaitsOn},
+    graph::{DurableGraph, Graph},
+    log::{Id, Segment, Wait},
     run::{Board, Halt, Keeper, Machine, Volatile, Watch},
     state::{Durable, Initial, stored::fields::AllFields},
 };
@@ -40,10 +39,20 @@ impl<D> Ctx<D> {
                 id: parent.local().next_call(&[b"subgraph", key.as_bytes()]),
                 key: &key,
             };
-            child.run(graph, initial?).await
+            let local = parent.local();
+            match local.in_flight.track(child.run(graph, initial?)).await? {
+                Ok(state) => Ok(state),
+                Err(waits) => {
+                    local.wait(waits).await;
+                    Err(Error::new(ErrorKind::Paused, format!("the subgraph {key:?} has paused")))
+                }
+            }
         })
     }
 }
+
+/// A subgraph's final state, or else what it waits for.
+type Ended<G> = Result<<G as Graph>::State, Vec<Wait>>;
 
 struct Child<'a> {
     parent: &'a Task,
@@ -52,39 +61,45 @@ struct Child<'a> {
 }
 
 impl Child<'_> {
-    async fn run<G: DurableGraph>(&self, graph: G, initial: G::State) -> Result<G::State, Error> {
+    async fn run<G: DurableGraph>(&self, graph: G, initial: G::State) -> Result<Ended<G>, Error> {
         if self.parent.scope.as_ref().is_some_and(|scope| scope.path.len() == MAX_NESTING) {
             let message = format!("subgraphs nest at most {MAX_NESTING} deep");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         let (deps, local) = (graph.into_deps(), self.parent.local());
-        let ledger = &local.ledger;
+        let writer = &local.writer;
         let blame = |error: Error| error.at_step(0).in_subgraph(self.key);
         // A child that began anew could take another path, and meet the old one's effects on it.
-        if ledger.writer.is_none() && !self.parent.may_be_retried() {
+        if writer.log().is_none() && !self.parent.may_be_retried() {
             return self.drive(Board::<G>::new(initial), deps, Volatile::default(), 0).await;
         }
-        let mut keeper =
-            Recorder::<G>::new(ledger.clone(), self.id, Owner::Subgraph { task: local.task });
-        let stored = {
-            let notes = ledger.notes();
-            notes
-                .children
-                .get(&self.id)
-                .map(|child| keeper.restore_board(&Restored::of_child(child)?))
-        };
-        let board = match stored.transpose().map_err(blame)? {
-            Some(board) => board,
+        let (stored, path) = (writer.thread().step().child(self.id).cloned(), self.path());
+        let keeper = |typed| StepWriter::<G>::of_subgraph(writer, local.task, self.id, path, typed);
+        let (board, keeper) = match &stored {
+            Some(child) => {
+                let restored = Restored::of_child(child).map_err(blame)?;
+                let (state, mut keeper) = keeper(Typed::restore(&restored).map_err(blame)?);
+                keeper.go_on_from(&restored);
+                (keeper.board(state, restored.head.next).map_err(blame)?, keeper)
+            }
             None => {
-                let board = Board::<G>::after(None, initial, &deps).map_err(blame)?;
-                keeper.checkpoint(Cause::Input, &board, Status::Running).await.map_err(blame)?;
-                board
+                let (state, mut keeper) = keeper(Typed::new(initial));
+                let board = Board::<G>::after(None, state, &deps).map_err(blame)?;
+                keeper.begin_subgraph(&board).map_err(blame)?;
+                (board, keeper)
             }
         };
-        // A try that timed out may have left its last commit in the queue.
-        ledger.flush().await?;
+        // Also for a try that timed out, which may have left its last commit in the outbox.
+        writer.flush().await?;
         let step = keeper.step();
         self.drive(board, deps, keeper, step).await
+    }
+
+    fn path(&self) -> Vec<Segment> {
+        let (node, task) = (self.parent.node.to_owned(), self.parent.index);
+        let mut path = self.parent.path();
+        path.push(Segment { node, task, key: self.key.to_owned() });
+        path
     }
 
     async fn drive<G: DurableGraph>(
@@ -93,16 +108,12 @@ impl Child<'_> {
         deps: Arc<G::Deps>,
         keeper: impl Keeper<G>,
         step: u64,
-    ) -> Result<G::State, Error> {
+    ) -> Result<Ended<G>, Error> {
         let (parent, local) = (self.parent, self.parent.local());
         let mut scope = parent.scope.as_deref().cloned().unwrap_or_default();
-        (scope.ledger, scope.id) = (Some(local.ledger.clone()), Some(self.id));
+        (scope.writer, scope.subgraph) = (Some(local.writer.clone()), Some(self.id));
         scope.may_be_retried = parent.may_be_retried();
-        scope.path.push(Segment {
-            node: parent.node.to_owned(),
-            task: parent.index,
-            key: self.key.to_owned(),
-        });
+        scope.path = self.path();
         scope.observer = Observer::of_run(G::TOPOLOGY.name, scope.thread());
         let watch = watch(&scope);
         let task = Task::new(Some(Arc::new(scope)), parent.limits, step, step);
@@ -111,23 +122,17 @@ impl Child<'_> {
         let halt = machine.drive().await;
         machine.report_end(&halt);
         match halt.map_err(|error| error.at_step(machine.cx.task.step).in_subgraph(self.key))? {
-            Halt::Done => return Ok(machine.board.into_state()),
-            Halt::Waiting(parked) => {
-                local.wait(parked.iter().flat_map(|parked| parked.waits.iter().cloned()));
-                local.ledger.park(parked, None)?;
+            Halt::Done => Ok(Ok(machine.board.into_state())),
+            Halt::Waiting(mut parked) => {
+                let waits = parked.iter().flat_map(|parked| parked.waits.iter().cloned()).collect();
+                let mut thread = local.writer.thread();
+                parked.retain(|parked| !thread.is_checking() && !parked.needs_next_pass());
+                thread.park(parked).map(|()| Err(waits))
             }
             Halt::Stopped | Halt::Breakpoint => {
-                let key = self.key.to_owned();
-                local.wait([Wait {
-                    id: self.id,
-                    task: local.task,
-                    key,
-                    until: None,
-                    on: WaitsOn::Resume,
-                }]);
+                Ok(Err(vec![Wait::for_next_pass(local.task.id, self.key.to_owned())]))
             }
         }
-        Err(Error::new(ErrorKind::Paused, format!("the subgraph {:?} has paused", self.key)))
     }
 }
 
@@ -143,5 +148,6 @@ fn watch<S: Durable>(scope: &Scope) -> Option<Box<Watch<S, Report>>> {
         }),
         deliver: Box::new(move |report| (tap.deliver)(report)),
         copies: Vec::new(),
+        owes_first_values: false,
     }))
 }

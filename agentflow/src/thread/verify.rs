@@ -2,12 +2,13 @@
 
 use super::{
     App,
+    any::Access,
     app::AT_ONCE,
     frontier,
     load::{Restored, Trail},
 };
 use crate::{
-    checkpoint::{Filter, Status, Summary},
+    checkpoint::{Query, Summary, scan},
     error::{Error, ErrorKind},
     graph::{DurableGraph, durable::SubgraphVisitor},
     log::{Child, Id, Log},
@@ -29,12 +30,11 @@ pub struct Unopenable {
 
 impl<G: DurableGraph> App<G> {
     /// Opens every thread of the checkpointer with this code, and lists those that hold a field,
-    /// node, item or version that it does not know, in a declared `#[subgraph]` too, or that a graph
-    /// of another name left unfinished. It writes nothing and
-    /// runs no node, so it is safe against a live database, before a deploy.
+    /// node, item or version that it does not know, in a declared `#[subgraph]` too, or that belong to
+    /// a graph of another name. It writes nothing and runs no node, so it is safe against a live database, before a deploy.
     pub async fn verify(&self) -> Result<Vec<Unopenable>, Error> {
-        let checked = self.each_thread(Filter::All).map_ok(|listing| async move {
-            let log = self.log(&listing.id);
+        let checked = scan(self.checkpointer().clone(), Query::default()).err_into().map_ok(|listing| async move {
+            let log = self.any_thread(&listing.id).log;
             let checked =
                 check_thread::<G>(&log).await.and_then(|()| check_name::<G>(&listing.summary));
             match checked.map_err(|error| log.blame(error)) {
@@ -53,17 +53,8 @@ impl<G: DurableGraph> App<G> {
     }
 }
 
-/// What wakes threads goes by the name of their graph, and would pass this one over for ever.
-fn check_name<G: DurableGraph>(Summary { graph, status, .. }: &Summary) -> Result<(), Error> {
-    if *status == Status::Done || G::TOPOLOGY.answers_to(graph) {
-        return Ok(());
-    }
-    let message = format!(
-        "the graph `{graph}` has not finished it; if that is now `{}`, put `#[alias({graph})]` \
-         before its name",
-        G::TOPOLOGY.name
-    );
-    Err(Error::new(ErrorKind::Incompatible, message))
+fn check_name<G: DurableGraph>(summary: &Summary) -> Result<(), Error> {
+    Access::Only(G::TOPOLOGY).check(summary)
 }
 
 /// The subgraphs in flight, by the task that runs them.
@@ -71,21 +62,23 @@ type Children<'a> = HashMap<Id, Vec<&'a Child>>;
 
 async fn check_thread<G: DurableGraph>(log: &Log) -> Result<(), Error> {
     let Some(trail) = Trail::latest(log).await? else { return Ok(()) };
-    let notes = trail.notes()?;
+    let Some(restored) = trail.restore()? else { return Ok(()) };
+    let step = trail.facts()?.step;
     let mut children = Children::new();
-    for child in notes.children.values() {
+    for child in step.children() {
         children.entry(child.task).or_default().push(child);
     }
-    check::<G>(&trail.restore()?, &children)
+    let visit = restored.head.visit;
+    check::<G>(&restored, &|slot| step.task_id(restored.id, visit, slot), &children)
 }
 
-fn check<G: DurableGraph>(restored: &Restored<'_>, children: &Children<'_>) -> Result<(), Error> {
+fn check<G: DurableGraph>(restored: &Restored<'_>, task_id: &dyn Fn(usize) -> Id, children: &Children<'_>) -> Result<(), Error> {
     restored.state::<G::State>()?;
     let (frontier, slots) =
         frontier::read::<G>(restored.head.next).map_err(|it| it.at_step(restored.step))?;
     for (task, slot) in frontier.tasks().iter().zip(slots) {
         for child in
-            children.get(&restored.id.task(restored.head.visit, slot)).into_iter().flatten()
+            children.get(&task_id(slot)).into_iter().flatten()
         {
             let restored = Restored::of_child(child)?;
             let mut candidates = Candidates { child, restored, children, verdict: None };
@@ -111,7 +104,8 @@ impl SubgraphVisitor for Candidates<'_> {
     fn visit<G: DurableGraph>(&mut self) {
         let is_named = G::TOPOLOGY.answers_to(&self.child.graph);
         if is_named || matches!(self.verdict, None | Some((false, Err(_)))) {
-            self.verdict = Some((is_named, check::<G>(&self.restored, self.children)));
+            let task_id = |slot| self.restored.id.task(self.restored.head.visit, slot);
+            self.verdict = Some((is_named, check::<G>(&self.restored, &task_id, self.children)));
         }
     }
 }

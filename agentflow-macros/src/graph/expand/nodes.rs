@@ -27,7 +27,49 @@ pub fn expand(cx: &Context) -> (TokenStream, TokenStream) {
             }
         }
     });
-    (quote!(#(#callers)* #(#recoverers)*), quote!(#call #stow #policy #recover))
+    let (describe_item, copies) = (describe_item(cx), copies(cx));
+    let methods = quote!(#call #stow #policy #recover #describe_item #copies);
+    (quote!(#(#callers)* #(#recoverers)*), methods)
+}
+
+fn describe_item(cx: &Context) -> Option<TokenStream> {
+    let Context { support, task_enum, .. } = cx;
+    let takers = cx.nodes().filter(|(_, node)| node.item.is_some());
+    let patterns: Vec<_> = takers.map(|(index, _)| cx.task_pattern(index)).collect();
+    (!patterns.is_empty()).then(|| {
+        quote_spanned! {Span::mixed_site()=>
+            fn describe_item(task: &#task_enum) -> ::core::option::Option<::std::string::String> {
+                use #support::{Describes as _, NeitherCopiesNorDescribes as _};
+                match *task {
+                    #(#patterns => (&#support::Probe(item)).describe(),)*
+                    _ => ::core::option::Option::None,
+                }
+            }
+        }
+    })
+}
+
+/// What lets a step go on while a try that was timed out still blocks, and holds the state.
+fn copies(cx: &Context) -> Option<TokenStream> {
+    let Context { support, task_enum, state, .. } = cx;
+    let can_linger = |node: &Node| node.attributes.spawn && node.attributes.timeout.is_some();
+    let plain = cx.nodes().filter(|(_, node)| node.item.is_none());
+    let plain = plain.map(|(index, _)| &cx.variants[index]);
+    cx.nodes().any(|(_, node)| can_linger(node)).then(|| {
+        quote_spanned! {Span::mixed_site()=>
+            fn copy_state(state: &#state) -> ::core::option::Option<#state> {
+                use #support::{Copies as _, NeitherCopiesNorDescribes as _};
+                (&#support::Probe(state)).copy()
+            }
+
+            fn copy_task(task: &#task_enum) -> ::core::option::Option<#task_enum> {
+                match *task {
+                    #(#task_enum::#plain => ::core::option::Option::Some(#task_enum::#plain),)*
+                    _ => ::core::option::Option::None,
+                }
+            }
+        }
+    })
 }
 
 pub fn caller_name(node: usize) -> Ident {
@@ -161,7 +203,9 @@ fn policy(cx: &Context) -> TokenStream {
                 policy.#field = ::core::option::Option::Some({ let limit: #kind = #limit; limit });
             })
         });
-        let settings: TokenStream = retry.chain(limits).collect();
+        let panics = attributes.recovers_panics;
+        let panics = panics.then(|| quote_spanned!(span=> policy.recovers_panics = true;));
+        let settings: TokenStream = retry.chain(limits).chain(panics).collect();
         let (variant, bindings) = (&cx.variants[index], bindings(&settings));
         (!settings.is_empty()).then(|| quote!(#node_enum::#variant => { #bindings #settings }))
     });

@@ -146,13 +146,30 @@ fn read_arguments(
     match name {
         "retry" => into.retry = Some(attribute.parse_args()?),
         "timeout" => into.timeout = Some(attribute.parse_args()?),
-        "on_error" => into.on_error = Some(attribute.parse_args()?),
+        "on_error" => {
+            let (handler, recovers_panics) = attribute.parse_args_with(on_error)?;
+            (into.on_error, into.recovers_panics) = (Some(handler), recovers_panics);
+        }
         "concurrency" => into.concurrency = Some(concurrency(attribute.parse_args()?, errors)),
         "subgraph" => into.subgraphs.extend(list(attribute, Parse::parse)?),
         "alias" => into.aliases.extend(list(attribute, alias)?),
         _ => list(attribute, Ident::parse_any)?.iter().for_each(|word| allow(word, into, errors)),
     }
     Ok(())
+}
+
+/// The handler, and whether `panics` follows it.
+fn on_error(input: ParseStream) -> Result<(Expr, bool)> {
+    let handler = input.parse()?;
+    if input.parse::<Option<Token![,]>>()?.is_none() || input.is_empty() {
+        return Ok((handler, false));
+    }
+    let word = input.call(Ident::parse_any)?;
+    if word != "panics" {
+        return Err(syn::Error::new(word.span(), "only `panics` can follow the function"));
+    }
+    input.parse::<Option<Token![,]>>()?;
+    Ok((handler, true))
 }
 
 /// One or more arguments.

@@ -35,3 +35,14 @@ impl Part {
 
     pub fn end(self, _outcome: Result<&'static str, ErrorKind>) {}
 }
+
+#[derive(Clone)]
+pub struct CurrentSpan;
+
+impl CurrentSpan {
+    pub fn get() -> Self {
+        Self
+    }
+
+    pub fn enter(&self) -> impl Sized {}
+}

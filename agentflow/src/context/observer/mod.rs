@@ -6,9 +6,9 @@ mod absent;
 mod present;
 
 #[cfg(not(feature = "telemetry"))]
-pub use absent::{Observer, Part};
+pub use absent::{CurrentSpan, Observer, Part};
 #[cfg(feature = "telemetry")]
-pub use present::{Observer, Part};
+pub use present::{CurrentSpan, Observer, Part};
 
 use std::{future::poll_fn, pin::Pin};
 

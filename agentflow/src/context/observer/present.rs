@@ -141,3 +141,17 @@ impl Drop for Part {
         counter!(total, labels).increment(1);
     }
 }
+
+/// The span that work is in, for another thread to go on in.
+#[derive(Clone)]
+pub struct CurrentSpan(Span);
+
+impl CurrentSpan {
+    pub fn get() -> Self {
+        Self(Span::current())
+    }
+
+    pub fn enter(&self) -> impl Sized {
+        self.0.enter()
+    }
+}

@@ -2,6 +2,7 @@
 
 mod calls;
 mod message;
+mod probe;
 mod races;
 
 pub use super::{
@@ -14,6 +15,7 @@ pub use crate::{
     state::writes::Fields,
 };
 pub use calls::*;
+pub use probe::{Copies, Describes, NeitherCopiesNorDescribes, Probe};
 pub use races::{Crowd, Writer};
 pub use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
