@@ -1,43 +1,13 @@
+use super::call::{Call, Method, Reply};
 use crate::checkpoint::{
-    Checkpointer, Claim, Entry, Listing, Message, Pending, Query, StorageError, StorageErrorKind,
-    Summary,
+    Amendment, Checkpointer, Claim, Claimed, Commit, Entry, Head, Listing, Message, Pending, Query,
+    StorageError, StorageErrorKind, Summary, Topic, Watch,
 };
-use crate::plumbing::lock;
 use std::{
     ops::{Range, RangeInclusive},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 use tokio::sync::watch;
-
-/// A method of [`Checkpointer`] or [`Claim`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Method {
-    /// [`Checkpointer::claim`].
-    Claim,
-    /// [`Checkpointer::last`].
-    Last,
-    /// [`Checkpointer::read`].
-    Read,
-    /// [`Checkpointer::post`].
-    Post,
-    /// [`Checkpointer::inbox`].
-    Inbox,
-    /// [`Checkpointer::summary`].
-    Summary,
-    /// [`Checkpointer::list`].
-    List,
-    /// [`Claim::append`].
-    Append,
-    /// [`Claim::discard`].
-    Discard,
-    /// [`Claim::trim`].
-    Trim,
-    /// [`Claim::delete`].
-    Delete,
-    /// [`Claim::release`].
-    Release,
-}
 
 /// When a fault strikes a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,28 +16,6 @@ pub enum When {
     Before,
     /// After the back end has carried it out, as when a reply is lost or late.
     After,
-}
-
-/// One recorded call.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Call {
-    /// What was called.
-    pub method: Method,
-    /// The thread's id; empty for [`Method::List`].
-    pub thread: String,
-    /// The record given to `append` or `trim`.
-    pub entry: Option<Entry>,
-    /// The summary given to `append`.
-    pub summary: Option<Summary>,
-    /// The range given to `read`.
-    pub range: Option<Range<u64>>,
-}
-
-impl Call {
-    fn new(method: Method, thread: &str) -> Self {
-        Self { method, thread: thread.to_owned(), entry: None, summary: None, range: None }
-    }
 }
 
 /// Holds one call until it is opened or dropped.
@@ -108,6 +56,8 @@ struct Fault {
 #[derive(Debug, Default)]
 struct Script {
     calls: Vec<Call>,
+    /// How many calls were taken from the front of `calls`.
+    taken: usize,
     faults: Vec<Fault>,
 }
 
@@ -116,11 +66,11 @@ struct SharedScript(Arc<Mutex<Script>>);
 
 impl SharedScript {
     fn lock(&self) -> MutexGuard<'_, Script> {
-        lock(&self.0)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Records a call, and gives the faults that strike it.
-    fn record(&self, call: Call) -> Vec<(When, Effect)> {
+    /// Records a call, and gives its number and the faults that strike it.
+    fn record(&self, call: Call) -> (usize, Vec<(When, Effect)>) {
         let mut script = self.lock();
         let mut effects = Vec::new();
         for fault in script.faults.iter_mut().filter(|fault| fault.method == call.method) {
@@ -130,18 +80,26 @@ impl SharedScript {
             }
         }
         script.calls.push(call);
-        effects
+        (script.taken + script.calls.len() - 1, effects)
     }
 
-    fn intercept<'a, T: Send + 'a>(
+    fn complete(&self, number: usize, reply: &impl Reply) {
+        let mut script = self.lock();
+        let place = number.checked_sub(script.taken);
+        if let Some(call) = place.and_then(|place| script.calls.get_mut(place)) {
+            reply.note_in(call);
+        }
+    }
+
+    fn intercept<'a, T: Reply + Send + 'a>(
         &'a self,
         call: Call,
         forward: impl FnOnce() -> Pending<'a, T> + Send + 'a,
     ) -> Pending<'a, T> {
         Box::pin(async move {
-            let effects = self.record(call);
+            let (number, effects) = self.record(call);
             strike(&effects, When::Before).await?;
-            let result = forward().await;
+            let result = forward().await.inspect(|reply| self.complete(number, reply));
             strike(&effects, When::After).await?;
             result
         })
@@ -172,10 +130,10 @@ async fn strike(effects: &[(When, Effect)], now: When) -> Result<(), StorageErro
 ///
 /// # #[tokio::main] async fn main() {
 /// let storage = Faulty::new(Memory::new());
-/// storage.fail(Method::Last, 2, When::Before, StorageErrorKind::Transient);
-/// assert!(storage.last("a").await.is_ok());
-/// assert!(storage.last("a").await.is_err());
-/// assert_eq!(storage.count(Method::Last), 2);
+/// storage.fail(Method::Head, 2, When::Before, StorageErrorKind::Transient);
+/// assert!(storage.head("a").await.is_ok());
+/// assert!(storage.head("a").await.is_err());
+/// assert_eq!(storage.count(Method::Head), 2);
 /// # }
 /// ```
 #[derive(Clone, Debug)]
@@ -188,6 +146,11 @@ impl<C> Faulty<C> {
     /// Wraps `inner`, with no faults yet.
     pub fn new(inner: C) -> Self {
         Self { inner, script: SharedScript::default() }
+    }
+
+    /// The checkpointer that it wraps. Calls made to that are neither recorded nor struck.
+    pub fn inner(&self) -> &C {
+        &self.inner
     }
 
     /// Fails the `nth` call of `method` from now. The next call is number 1.
@@ -219,12 +182,24 @@ impl<C> Faulty<C> {
 
     /// The calls so far, which are then forgotten.
     pub fn take_calls(&self) -> Vec<Call> {
-        std::mem::take(&mut self.script.lock().calls)
+        let mut script = self.script.lock();
+        script.taken += script.calls.len();
+        std::mem::take(&mut script.calls)
     }
 
     /// How many of the recorded calls were to `method`.
     pub fn count(&self, method: Method) -> usize {
         self.script.lock().calls.iter().filter(|call| call.method == method).count()
+    }
+
+    /// The sum of [`Call::bytes_read`] over the recorded calls.
+    pub fn bytes_read(&self) -> usize {
+        self.script.lock().calls.iter().map(|call| call.bytes_read).sum()
+    }
+
+    /// The sum of [`Call::bytes_written`] over the recorded calls.
+    pub fn bytes_written(&self) -> usize {
+        self.script.lock().calls.iter().map(|call| call.bytes_written).sum()
     }
 
     fn set(&self, method: Method, strikes: RangeInclusive<usize>, when: When, effect: Effect) {
@@ -234,18 +209,22 @@ impl<C> Faulty<C> {
 }
 
 impl<C: Checkpointer> Checkpointer for Faulty<C> {
-    fn claim<'a>(&'a self, thread: &'a str) -> Pending<'a, Box<dyn Claim>> {
+    fn claim<'a>(&'a self, thread: &'a str) -> Pending<'a, Claimed> {
         Box::pin(async move {
             let call = Call::new(Method::Claim, thread);
-            let inner = self.script.intercept(call, || self.inner.claim(thread)).await?;
-            let claim =
-                FaultyClaim { inner, thread: thread.to_owned(), script: self.script.clone() };
-            Ok(Box::new(claim) as Box<dyn Claim>)
+            let mut claimed = self.script.intercept(call, || self.inner.claim(thread)).await?;
+            let (thread, script) = (thread.to_owned(), self.script.clone());
+            claimed.claim = Box::new(FaultyClaim { inner: claimed.claim, thread, script });
+            Ok(claimed)
         })
     }
 
-    fn last<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Entry>> {
-        self.script.intercept(Call::new(Method::Last, thread), || self.inner.last(thread))
+    fn head<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Head>> {
+        self.script.intercept(Call::new(Method::Head, thread), || self.inner.head(thread))
+    }
+
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        self.script.intercept(Call::new(Method::Summary, thread), || self.inner.summary(thread))
     }
 
     fn read<'a>(&'a self, thread: &'a str, range: Range<u64>) -> Pending<'a, Vec<Entry>> {
@@ -253,20 +232,47 @@ impl<C: Checkpointer> Checkpointer for Faulty<C> {
         self.script.intercept(call, || self.inner.read(thread, range))
     }
 
+    fn read_back<'a>(
+        &'a self,
+        thread: &'a str,
+        range: Range<u64>,
+        bytes: usize,
+    ) -> Pending<'a, Vec<Entry>> {
+        let call = Call::new(Method::Read, thread);
+        self.script.intercept(call, move || self.inner.read_back(thread, range, bytes))
+    }
+
+    fn attachment<'a>(&'a self, thread: &'a str, id: u128) -> Pending<'a, Option<Arc<[u8]>>> {
+        let call = Call::new(Method::Attachment, thread);
+        self.script.intercept(call, move || self.inner.attachment(thread, id))
+    }
+
     fn post<'a>(&'a self, thread: &'a str, message: Message) -> Pending<'a, ()> {
-        self.script.intercept(Call::new(Method::Post, thread), || self.inner.post(thread, message))
+        let call = Call { bytes_written: message.bytes.len(), ..Call::new(Method::Post, thread) };
+        self.script.intercept(call, || self.inner.post(thread, message))
     }
 
-    fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>> {
-        self.script.intercept(Call::new(Method::Inbox, thread), || self.inner.inbox(thread))
+    fn inbox<'a>(
+        &'a self,
+        thread: &'a str,
+        topic: Topic,
+        limit: usize,
+    ) -> Pending<'a, Vec<Message>> {
+        let call = Call::new(Method::Inbox, thread);
+        self.script.intercept(call, move || self.inner.inbox(thread, topic, limit))
     }
 
-    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
-        self.script.intercept(Call::new(Method::Summary, thread), || self.inner.summary(thread))
+    fn amend<'a>(&'a self, thread: &'a str, change: &'a Amendment) -> Pending<'a, Option<Summary>> {
+        self.script.intercept(Call::amend(thread, change), || self.inner.amend(thread, change))
     }
 
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {
         self.script.intercept(Call::new(Method::List, ""), || self.inner.list(query))
+    }
+
+    fn watch<'a>(&'a self, thread: Option<&'a str>) -> Pending<'a, Watch> {
+        let call = Call::new(Method::Watch, thread.unwrap_or_default());
+        self.script.intercept(call, move || self.inner.watch(thread))
     }
 }
 
@@ -283,26 +289,25 @@ impl FaultyClaim {
 }
 
 impl Claim for FaultyClaim {
-    fn append<'a>(&'a self, entry: Entry, summary: Option<&'a Summary>) -> Pending<'a, ()> {
-        let call = self.call(Method::Append);
-        let call = Call { entry: Some(entry.clone()), summary: summary.cloned(), ..call };
-        self.script.intercept(call, move || self.inner.append(entry, summary))
+    fn commit<'a>(&'a self, commit: &'a Commit) -> Pending<'a, ()> {
+        self.script.intercept(Call::commit(&self.thread, commit), || self.inner.commit(commit))
     }
 
-    fn discard<'a>(&'a self, messages: &'a [u64]) -> Pending<'a, ()> {
-        self.script.intercept(self.call(Method::Discard), || self.inner.discard(messages))
+    fn trim<'a>(&'a self, first: Entry, attachments: &'a [u128]) -> Pending<'a, ()> {
+        let (entry, bytes_written) = (Some(first.clone()), first.bytes.len());
+        let call = Call { entry, bytes_written, ..self.call(Method::Trim) };
+        self.script.intercept(call, || self.inner.trim(first, attachments))
     }
 
-    fn trim(&self, first: Entry) -> Pending<'_, ()> {
-        let call = Call { entry: Some(first.clone()), ..self.call(Method::Trim) };
-        self.script.intercept(call, || self.inner.trim(first))
-    }
-
-    fn delete(&self) -> Pending<'_, ()> {
-        self.script.intercept(self.call(Method::Delete), || self.inner.delete())
+    fn delete(&self, unless_posted: Option<Topic>) -> Pending<'_, ()> {
+        self.script.intercept(self.call(Method::Delete), move || self.inner.delete(unless_posted))
     }
 
     fn release(&self) -> Pending<'_, ()> {
         self.script.intercept(self.call(Method::Release), || self.inner.release())
+    }
+
+    fn is_lost(&self) -> bool {
+        self.inner.is_lost()
     }
 }

@@ -1,10 +1,11 @@
 //! Tools for testing back ends, and for testing graphs against storage that misbehaves.
 
-pub mod conformance;
+mod call;
 mod faulty;
 #[cfg(feature = "agent")]
 mod scripted;
 
-pub use faulty::{Call, Faulty, Gate, Method, When};
+pub use call::{Call, Method};
+pub use faulty::{Faulty, Gate, When};
 #[cfg(feature = "agent")]
 pub use scripted::ScriptedModel;

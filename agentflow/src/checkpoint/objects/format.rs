@@ -89,36 +89,6 @@ pub(super) struct Posted {
     pub(super) bytes: Bytes,
 }
 
-/// Bytes that serde writes as such, not as a list of numbers.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Bytes(pub(super) Arc<[u8]>);
-
-impl Serialize for Bytes {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.0)
-    }
-}
-
-impl<'de> Deserialize<'de> for Bytes {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Expected;
-
-        impl Visitor<'_> for Expected {
-            type Value = Bytes;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("bytes")
-            }
-
-            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Bytes, E> {
-                Ok(Bytes(bytes.into()))
-            }
-        }
-
-        deserializer.deserialize_bytes(Expected)
-    }
-}
-
 /// MessagePack, then its checksum.
 pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>, StorageError> {
     let mut bytes = rmp_serde::to_vec(value).map_err(|error| failure(error.to_string()))?;

@@ -1,13 +1,14 @@
 //! The connections to one file: one that writes, and a few that read.
 
 use super::{
-    setup,
+    schema, setup,
     writer::{Durability, Writer},
 };
 use crate::{
     checkpoint::{
         StorageError, StorageErrorKind,
-        support::{blocking, presence::Presence, transient},
+        support::{Schema, blocking, presence::Presence, transient},
+        watchers::Watchers,
     },
     plumbing::lock,
 };
@@ -15,7 +16,10 @@ use rusqlite::{Connection, ErrorCode};
 use std::{
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 use tokio::{runtime::Handle, sync::Semaphore};
 
@@ -31,6 +35,11 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// For a failure that comes after a change, which must then be rolled back.
+    pub(super) fn undoing(self) -> Self {
+        Self::Sql(self.into())
+    }
+
     pub(super) fn kind(&self) -> StorageErrorKind {
         let (Self::Refused(error) | Self::Sql(error)) = self;
         error.kind()
@@ -80,6 +89,10 @@ impl From<Failure> for StorageError {
 pub(crate) struct Database {
     pub(super) path: PathBuf,
     pub(super) presence: Arc<Presence>,
+    pub(super) watchers: Arc<Watchers>,
+    /// Whether a thread is looking for other processes' writes.
+    pub(super) is_polled: Mutex<bool>,
+    is_migrated: AtomicBool,
     /// Taken only by `drop`.
     writer: Option<Arc<Writer>>,
     idle_readers: Mutex<Vec<Connection>>,
@@ -90,9 +103,13 @@ impl Database {
     pub(super) fn open(path: &Path) -> Result<Self, Failure> {
         let path = setup::locate(path)?;
         let writer = Writer::new(setup::connect_writer(&path)?);
+        let is_migrated = schema::version(&writer.connection())? == Schema::V2;
         let mut runners = path.clone().into_os_string();
         runners.push("-runners");
         Ok(Self {
+            watchers: Watchers::of_path(&path),
+            is_polled: Mutex::new(false),
+            is_migrated: is_migrated.into(),
             path,
             presence: Arc::new(Presence::announce(runners.into())?),
             writer: Some(Arc::new(writer)),
@@ -115,7 +132,7 @@ impl Database {
         T: Send + 'static,
         W: FnMut(&Connection) -> Result<T, Failure> + Send + 'static,
     {
-        self.writer().submit(Durability::Synced, work)
+        self.writer().submit(Durability::Synced, work, |_: &T| ())
     }
 
     /// Runs `work` on a connection that does not wait for writers.
@@ -134,6 +151,28 @@ impl Database {
             Ok(result?)
         })
         .await
+    }
+
+    /// Runs `work` on one snapshot of the file, and tells it which schema that has.
+    pub(super) async fn view<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Connection, Schema) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, StorageError> {
+        let is_migrated = self.is_migrated.load(Ordering::Acquire);
+        self.read(move |connection| {
+            let snapshot = connection.unchecked_transaction()?;
+            work(&snapshot, if is_migrated { Schema::V2 } else { schema::version(&snapshot)? })
+        })
+        .await
+    }
+
+    /// Brings the file to schema 2, in one transaction.
+    pub(super) async fn migrate(&self) -> Result<(), StorageError> {
+        if !self.is_migrated.load(Ordering::Acquire) {
+            self.write(schema::migrate).await?;
+            self.is_migrated.store(true, Ordering::Release);
+        }
+        Ok(())
     }
 
     pub(super) fn empty_wal(&self) -> Result<(), Failure> {

@@ -2,20 +2,21 @@
 
 mod claim;
 mod database;
+mod read;
+mod schema;
 mod setup;
+mod watch;
+mod write;
 mod writer;
 
 pub(crate) use database::{Database, Failure};
 
 use super::{
-    Checkpointer, Claim, Entry, Filter, Listing, Message, Pending, Query, StorageError, Summary,
-    support::{
-        blocking, cannot_open,
-        columns::{Columns, millis},
-        sql,
-    },
+    Amendment, Checkpointer, Claimed, Entry, Head, Listing, Message, Pending, Query, StorageError,
+    Summary, Topic, Watch,
+    support::{Schema, blocking, cannot_open},
 };
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::Connection;
 use std::{fmt, ops::Range, path::Path, sync::Arc};
 
 /// Keeps threads in a SQLite file, which the processes of one machine can share.
@@ -47,6 +48,15 @@ impl Sqlite {
     pub async fn close(self) -> Result<(), StorageError> {
         blocking(move || Ok(self.database.empty_wal()?)).await
     }
+
+    fn view<T: Send + 'static>(
+        &self,
+        thread: &str,
+        work: impl FnOnce(&Connection, Schema, &[u8]) -> Result<T, Failure> + Send + 'static,
+    ) -> Pending<'_, T> {
+        let id = thread.as_bytes().to_vec();
+        Box::pin(self.database.view(move |connection, schema| work(connection, schema, &id)))
+    }
 }
 
 impl fmt::Debug for Sqlite {
@@ -56,88 +66,76 @@ impl fmt::Debug for Sqlite {
 }
 
 impl Checkpointer for Sqlite {
-    fn claim<'a>(&'a self, thread: &'a str) -> Pending<'a, Box<dyn Claim>> {
+    fn claim<'a>(&'a self, thread: &'a str) -> Pending<'a, Claimed> {
         Box::pin(claim::take(&self.database, thread))
     }
 
-    fn last<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Entry>> {
-        let id = thread.as_bytes().to_vec();
-        Box::pin(self.database.read(move |connection| {
-            Ok(connection.prepare_cached(sql::LAST)?.query_row([id], entry).optional()?)
-        }))
+    fn head<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Head>> {
+        self.view(thread, read::head)
+    }
+
+    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
+        self.view(thread, read::summary)
     }
 
     fn read<'a>(&'a self, thread: &'a str, range: Range<u64>) -> Pending<'a, Vec<Entry>> {
-        let bounds =
-            (thread.as_bytes().to_vec(), sql::integer(range.start), sql::integer(range.end));
-        Box::pin(self.database.read(move |connection| rows(connection, sql::READ, bounds, entry)))
+        self.view(thread, |connection, schema, id| read::records(connection, schema, id, range))
+    }
+
+    fn read_back<'a>(
+        &'a self,
+        thread: &'a str,
+        range: Range<u64>,
+        bytes: usize,
+    ) -> Pending<'a, Vec<Entry>> {
+        self.view(thread, move |connection, schema, id| {
+            read::newest_records(connection, schema, id, range, bytes)
+        })
+    }
+
+    fn attachment<'a>(&'a self, thread: &'a str, id: u128) -> Pending<'a, Option<Arc<[u8]>>> {
+        self.view(thread, move |connection, schema, thread| {
+            read::attachment(connection, schema, thread, id)
+        })
     }
 
     fn post<'a>(&'a self, thread: &'a str, message: Message) -> Pending<'a, ()> {
         Box::pin(async move {
+            self.database.migrate().await?;
             let id = thread.as_bytes().to_vec();
-            let posted = self.database.write(move |connection| {
-                let values = params![id, message.id.cast_signed(), &*message.bytes];
-                connection.prepare_cached(sql::POST)?.execute(values)?;
-                Ok(())
-            });
-            posted.await
+            let post = move |connection: &Connection| write::post(connection, &id, &message);
+            self.database.announce(thread.as_bytes(), writer::Durability::Synced, post).await
         })
     }
 
-    fn inbox<'a>(&'a self, thread: &'a str) -> Pending<'a, Vec<Message>> {
-        let id = thread.as_bytes().to_vec();
-        Box::pin(self.database.read(move |connection| {
-            rows(connection, sql::INBOX, [id], |row| {
-                entry(row).map(|Entry { seq, bytes }| Message { id: seq, bytes })
-            })
-        }))
+    fn inbox<'a>(
+        &'a self,
+        thread: &'a str,
+        topic: Topic,
+        limit: usize,
+    ) -> Pending<'a, Vec<Message>> {
+        self.view(thread, move |connection, schema, id| {
+            read::inbox(connection, schema, id, topic, limit)
+        })
     }
 
-    fn summary<'a>(&'a self, thread: &'a str) -> Pending<'a, Option<Summary>> {
-        let id = thread.to_owned();
-        Box::pin(self.database.read(move |connection| {
-            let mut statement = connection.prepare_cached(sql::SUMMARY)?;
-            let found = statement.query_row([id.as_bytes()], listed).optional()?;
-            Ok(found.map(|(_, columns)| columns.into_summary(&id)).transpose()?)
-        }))
+    fn amend<'a>(&'a self, thread: &'a str, change: &'a Amendment) -> Pending<'a, Option<Summary>> {
+        Box::pin(async move {
+            self.database.migrate().await?;
+            let (id, change) = (thread.as_bytes().to_vec(), change.clone());
+            self.database.write(move |connection| write::amend(connection, &id, &change)).await
+        })
     }
 
     fn list<'a>(&'a self, query: &'a Query) -> Pending<'a, Vec<Listing>> {
-        let after = query.after.clone().unwrap_or_default().into_bytes();
-        let (filter, limit) = (query.filter, sql::integer(query.limit));
-        Box::pin(self.database.read(move |connection| {
-            let (statement, values) = match filter {
-                Filter::All => (sql::LIST_ALL, params![after, limit]),
-                Filter::Status(status) => {
-                    (sql::LIST_BY_STATUS, params![after, status.name(), limit])
-                }
-                Filter::Due(now) => (sql::LIST_DUE, params![after, millis(now), limit]),
-            };
-            let found = rows(connection, statement, values, listed)?;
-            found.into_iter().map(|(id, columns)| Ok(columns.into_listing(id)?)).collect()
-        }))
+        let (query, presence) = (query.clone(), self.database.presence.clone());
+        Box::pin(
+            self.database
+                .view(move |connection, schema| read::list(connection, schema, &query, &presence)),
+        )
     }
-}
 
-fn rows<T>(
-    connection: &Connection,
-    statement: &str,
-    values: impl Params,
-    convert: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-) -> Result<Vec<T>, Failure> {
-    Ok(connection
-        .prepare_cached(statement)?
-        .query_map(values, convert)?
-        .collect::<Result<_, _>>()?)
-}
-
-fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
-    let seq = row.get::<_, i64>(0)?.cast_unsigned();
-    Ok(Entry { seq, bytes: row.get_ref(1)?.as_bytes()?.into() })
-}
-
-fn listed(row: &Row<'_>) -> rusqlite::Result<(Vec<u8>, Columns)> {
-    let (id, graph, status, since, wake_at, awaits_signal) = row.try_into()?;
-    Ok((id, Columns { graph, status, since, wake_at, awaits_signal }))
+    fn watch<'a>(&'a self, thread: Option<&'a str>) -> Pending<'a, Watch> {
+        Box::pin(watch::start(&self.database, thread))
+    }
 }

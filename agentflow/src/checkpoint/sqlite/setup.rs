@@ -1,10 +1,10 @@
-//! Creating the file and its tables.
+//! Creating the file, and connecting to it.
 
-use super::Failure;
+use super::{Failure, schema};
 use crate::{
     checkpoint::{
         StorageErrorKind,
-        support::{SCHEMA_VERSION, check_schema, failure, presence::private_file, sql},
+        support::{failure, presence::private_file},
     },
     plumbing::lock,
 };
@@ -20,38 +20,6 @@ const LOCK_WAIT: Duration = Duration::from_millis(500);
 
 /// How long opening waits for another process that is setting the same file up.
 const SETUP_WAIT: Duration = Duration::from_secs(10);
-
-// Records are in a rowid table, whose pages hold rows of up to 4 KB whole, and which grows at one
-// end however many threads write.
-const TABLES: &str = "
-    CREATE TABLE agentflow_schema (version INTEGER NOT NULL);
-    CREATE TABLE agentflow_threads (
-        number INTEGER PRIMARY KEY,
-        id BLOB NOT NULL UNIQUE,
-        graph TEXT,
-        status TEXT,
-        since INTEGER,
-        wake_at INTEGER,
-        awaits_signal INTEGER
-    );
-    CREATE TABLE agentflow_records (
-        thread INTEGER NOT NULL,
-        seq INTEGER NOT NULL,
-        bytes BLOB NOT NULL,
-        UNIQUE (thread, seq)
-    );
-    CREATE TABLE agentflow_inbox (
-        number INTEGER PRIMARY KEY,
-        thread BLOB NOT NULL,
-        id INTEGER NOT NULL,
-        bytes BLOB NOT NULL,
-        UNIQUE (thread, id)
-    );
-    CREATE TABLE agentflow_claims (
-        thread BLOB PRIMARY KEY,
-        ticket TEXT NOT NULL,
-        runner TEXT NOT NULL
-    ) WITHOUT ROWID;";
 
 // The default limit lets the WAL reach 4 MB. `fullfsync` matters on macOS, where `fsync` stops
 // short of the disk.
@@ -108,7 +76,7 @@ pub(super) fn connect_writer(path: &Path) -> Result<Connection, Failure> {
 }
 
 fn prepare(connection: &mut Connection) -> Result<(), Failure> {
-    let ready = has_schema(connection)?;
+    let ready = schema::find(connection)?.is_some();
     let mode: String = connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))?;
     if mode != "wal" {
         return Err(failure("its file system does not support SQLite's WAL mode").into());
@@ -118,20 +86,8 @@ fn prepare(connection: &mut Connection) -> Result<(), Failure> {
         return Ok(());
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if !has_schema(&transaction)? {
-        transaction.execute_batch(TABLES)?;
-        transaction.execute_batch(sql::INDEXES)?;
-        transaction.execute("INSERT INTO agentflow_schema VALUES ($1)", [SCHEMA_VERSION])?;
+    if schema::find(&transaction)?.is_none() {
+        schema::create(&transaction)?;
     }
     Ok(transaction.commit()?)
-}
-
-fn has_schema(connection: &Connection) -> Result<bool, Failure> {
-    let mut find =
-        connection.prepare("SELECT 1 FROM sqlite_master WHERE name = 'agentflow_schema'")?;
-    let found = find.exists([])?;
-    if found {
-        check_schema(connection.query_row(sql::VERSION, [], |row| row.get(0))?)?;
-    }
-    Ok(found)
 }

@@ -35,14 +35,20 @@ trait Job: Send {
     fn finish(self: Box<Self>, committed: Result<(), StorageError>);
 }
 
-struct Write<T, W> {
+struct Write<T, W, C> {
     durability: Durability,
     work: W,
+    on_commit: C,
     result: Option<Result<T, StorageError>>,
     reply: oneshot::Sender<Result<T, StorageError>>,
 }
 
-impl<T: Send, W: FnMut(&Connection) -> Result<T, Failure> + Send> Job for Write<T, W> {
+impl<T, W, C> Job for Write<T, W, C>
+where
+    T: Send,
+    W: FnMut(&Connection) -> Result<T, Failure> + Send,
+    C: FnOnce(&T) + Send,
+{
     fn durability(&self) -> Durability {
         self.durability
     }
@@ -57,6 +63,9 @@ impl<T: Send, W: FnMut(&Connection) -> Result<T, Failure> + Send> Job for Write<
 
     fn finish(self: Box<Self>, committed: Result<(), StorageError>) {
         if let Some(result) = committed.err().map(Err).or(self.result) {
+            if let Ok(value) = &result {
+                (self.on_commit)(value);
+            }
             let _ = self.reply.send(result);
         }
     }
@@ -84,19 +93,22 @@ impl Writer {
         lock(&self.connection)
     }
 
-    /// Queues `work`, which runs in its turn whether or not the result is awaited.
-    pub(super) fn submit<T, W>(
+    /// Queues `work`, which runs in its turn whether or not the result is awaited. So does
+    /// `on_commit`, once the work has succeeded and other connections can see it.
+    pub(super) fn submit<T, W, C>(
         self: &Arc<Self>,
         durability: Durability,
         work: W,
-    ) -> impl Future<Output = Result<T, StorageError>> + use<T, W>
+        on_commit: C,
+    ) -> impl Future<Output = Result<T, StorageError>> + use<T, W, C>
     where
         T: Send + 'static,
         W: FnMut(&Connection) -> Result<T, Failure> + Send + 'static,
+        C: FnOnce(&T) + Send + 'static,
     {
         let (reply, result) = oneshot::channel();
         let mut queue = lock(&self.queue);
-        queue.jobs.push(Box::new(Write { durability, work, result: None, reply }));
+        queue.jobs.push(Box::new(Write { durability, work, on_commit, result: None, reply }));
         let was_draining = std::mem::replace(&mut queue.draining, true);
         let watches = queue.last_was_quick && queue.jobs.len() == 1;
         drop(queue);

@@ -1,9 +1,12 @@
 //! A summary as the plain values that databases store.
 
-use super::failure;
-use crate::checkpoint::{Listing, Status, StorageError, Summary};
+use super::{bytes::Bytes, failure, sql::integer};
+use crate::checkpoint::{Listing, Status, StorageError, Summary, Topic};
 use serde::{Deserialize, Serialize};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 /// Milliseconds since 1970, negative before it.
 pub(crate) fn millis(time: SystemTime) -> i64 {
@@ -17,8 +20,34 @@ fn time(millis: i64) -> Result<SystemTime, StorageError> {
     time.ok_or_else(|| failure(format!("the stored time {millis} is out of range")))
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// The first whole millisecond that is not before `time`.
+pub(crate) fn millis_up(time: SystemTime) -> i64 {
+    let whole = millis(time);
+    whole.saturating_add(i64::from(self::time(whole).is_ok_and(|cut| cut < time)))
+}
+
+pub(crate) fn text(bytes: Vec<u8>) -> Result<String, StorageError> {
+    String::from_utf8(bytes).map_err(|_| failure("a stored id, owner or label is not UTF-8"))
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Columns {
+    pub(crate) graph: String,
+    pub(crate) status: String,
+    pub(crate) since: i64,
+    pub(crate) created_at: i64,
+    pub(crate) wake_at: Option<i64>,
+    pub(crate) awaits: Vec<Topic>,
+    pub(crate) attempts: u32,
+    pub(crate) owner: Option<String>,
+    pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) metadata: BTreeMap<String, Bytes>,
+    pub(crate) ttl: Option<i64>,
+}
+
+/// A summary of schema 1.
+#[derive(Deserialize)]
+pub(crate) struct ColumnsV1 {
     pub(crate) graph: String,
     pub(crate) status: String,
     pub(crate) since: i64,
@@ -26,21 +55,35 @@ pub(crate) struct Columns {
     pub(crate) awaits_signal: bool,
 }
 
-impl From<&Summary> for Columns {
-    fn from(summary: &Summary) -> Self {
+impl From<ColumnsV1> for Columns {
+    fn from(ColumnsV1 { graph, status, since, wake_at, awaits_signal }: ColumnsV1) -> Self {
+        let awaits = Vec::from_iter(awaits_signal.then_some(Topic::ANY_SIGNAL));
+        Self { graph, status, since, created_at: since, wake_at, awaits, ..Self::default() }
+    }
+}
+
+impl From<Summary> for Columns {
+    fn from(summary: Summary) -> Self {
+        let metadata = summary.metadata.into_iter().map(|(key, value)| (key, Bytes(value.into())));
         Self {
-            graph: summary.graph.clone(),
+            graph: summary.graph,
             status: summary.status.name().to_owned(),
             since: millis(summary.since),
+            created_at: millis(summary.created_at),
             wake_at: summary.wake_at.map(millis),
-            awaits_signal: summary.awaits_signal,
+            awaits: summary.awaits,
+            attempts: summary.attempts,
+            owner: summary.owner,
+            labels: summary.labels,
+            metadata: metadata.collect(),
+            ttl: summary.ttl.map(|ttl| integer(ttl.as_millis())),
         }
     }
 }
 
 impl Columns {
     pub(crate) fn into_listing(self, id: Vec<u8>) -> Result<Listing, StorageError> {
-        let id = String::from_utf8(id).map_err(|_| failure("a stored thread id is not UTF-8"))?;
+        let id = text(id)?;
         Ok(Listing { summary: self.into_summary(&id)?, id })
     }
 
@@ -53,8 +96,14 @@ impl Columns {
             graph: self.graph,
             status,
             since: time(self.since)?,
+            created_at: time(self.created_at)?,
             wake_at: self.wake_at.map(time).transpose()?,
-            awaits_signal: self.awaits_signal,
+            awaits: self.awaits,
+            attempts: self.attempts,
+            owner: self.owner,
+            labels: self.labels,
+            metadata: self.metadata.into_iter().map(|(key, it)| (key, it.0.to_vec())).collect(),
+            ttl: self.ttl.map(|ttl| Duration::from_millis(ttl.unsigned_abs())),
         })
     }
 }

@@ -1,30 +1,43 @@
 //! What the durable back ends share.
 #![cfg_attr(
-    not(all(feature = "postgres", feature = "sqlite")),
+    not(all(feature = "postgres", feature = "redis", feature = "sqlite")),
     allow(dead_code, reason = "each back end uses only a part")
 )]
 
+pub(crate) mod background;
+pub(crate) mod bytes;
 pub(crate) mod columns;
+pub(crate) mod keeper;
 pub(crate) mod lease;
 pub(crate) mod presence;
+pub(crate) mod search;
 pub(crate) mod sql;
 pub(crate) mod ticket;
+pub(crate) mod watching;
 
 use super::{StorageError, StorageErrorKind};
 use crate::plumbing::{causes, chained, random};
 use std::{error::Error, fmt::Display};
 
-/// The version of the tables, keys and objects that this code reads and writes.
-pub(crate) const SCHEMA_VERSION: i64 = 1;
+/// A version of the tables, keys and objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Schema {
+    /// Read as it is, and migrated by the first write.
+    V1 = 1,
+    V2 = 2,
+}
 
-pub(crate) fn check_schema(found: i64) -> Result<(), StorageError> {
-    if found == SCHEMA_VERSION {
-        return Ok(());
+impl Schema {
+    pub(crate) fn numbered(found: i64) -> Result<Self, StorageError> {
+        match found {
+            1 => Ok(Self::V1),
+            2 => Ok(Self::V2),
+            _ => Err(failure(format!(
+                "the storage has schema version {found}, but this version of agentflow knows only \
+                 versions 1 and 2; upgrade agentflow"
+            ))),
+        }
     }
-    Err(failure(format!(
-        "the storage has schema version {found}, but this version of agentflow knows only \
-         version {SCHEMA_VERSION}; upgrade agentflow"
-    )))
 }
 
 /// An error that trying again will not cure.

@@ -57,7 +57,7 @@ impl Presence {
         &self.name
     }
 
-    /// Whether the runner of this name is alive. Removes its file if not.
+    /// Whether the runner of this name is alive. Removes its lock file if not.
     pub(crate) fn finds_alive(&self, runner: &str) -> io::Result<bool> {
         // The name comes from storage, and must not lead to a file that is not ours.
         if runner.len() != self.name.len() || !runner.bytes().all(|byte| byte.is_ascii_hexdigit()) {

@@ -17,6 +17,7 @@ use std::{
 static PROCESS: LazyLock<String> = LazyLock::new(unique_name);
 static ISSUED: AtomicU64 = AtomicU64::new(0);
 static LIVE: Mutex<BTreeSet<Arc<str>>> = Mutex::new(BTreeSet::new());
+static UNRELEASED: Mutex<BTreeSet<Arc<str>>> = Mutex::new(BTreeSet::new());
 
 /// The name of one claim, live until it is dropped.
 pub(crate) struct Ticket(Arc<str>);
@@ -42,5 +43,26 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         lock(&LIVE).remove(&self.0);
+    }
+}
+
+/// The name of a claim that is gone, while the storage may still have it.
+pub(crate) struct Unreleased(Arc<str>);
+
+impl Unreleased {
+    pub(crate) fn new(ticket: Ticket) -> Self {
+        lock(&UNRELEASED).insert(ticket.0.clone());
+        Self(ticket.0.clone())
+    }
+
+    /// Those of this process.
+    pub(crate) fn all() -> Vec<String> {
+        lock(&UNRELEASED).iter().map(ToString::to_string).collect()
+    }
+}
+
+impl Drop for Unreleased {
+    fn drop(&mut self) {
+        lock(&UNRELEASED).remove(&self.0);
     }
 }
