@@ -105,6 +105,12 @@ impl Commit {
         Some(summary)
     }
 
+    /// Its one record, if it does nothing but append that.
+    pub fn plain_step(&self) -> Option<&Entry> {
+        let is_plain = !self.is_news() && self.amendment.is_none() && self.attachments.is_empty();
+        self.entries.first().filter(|_| is_plain && self.entries.len() == 1)
+    }
+
     pub(super) fn needs_log(&self) -> bool {
         !self.entries.is_empty() || !self.attachments.is_empty() || self.changes_summary()
     }

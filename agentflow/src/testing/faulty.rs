@@ -1,11 +1,14 @@
-use super::call::{Call, Method, Reply};
+use super::{
+    call::{Call, Method, Reply},
+    lock,
+};
 use crate::checkpoint::{
     Amendment, Checkpointer, Claim, Claimed, Commit, Entry, Head, Listing, Message, Pending, Query,
     StorageError, StorageErrorKind, Summary, Topic, Watch,
 };
 use std::{
     ops::{Range, RangeInclusive},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 use tokio::sync::watch;
 
@@ -66,7 +69,7 @@ struct SharedScript(Arc<Mutex<Script>>);
 
 impl SharedScript {
     fn lock(&self) -> MutexGuard<'_, Script> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Records a call, and gives its number and the faults that strike it.

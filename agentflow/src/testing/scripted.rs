@@ -1,7 +1,7 @@
 //! A model that says what a test tells it to.
 
+use super::lock;
 use crate::agent::{Chunk, Chunks, Model, ModelError, ModelErrorKind, Reply, Request, ToolCall};
-use crate::plumbing::lock;
 use futures_util::stream;
 use serde::Serialize;
 use std::{

@@ -1,6 +1,6 @@
 //! A folder on a local disk.
 
-use super::{Medium, Version, checkpointer_by_threads, format::Holder, threads::Threads};
+use super::{Medium, Objects, Version, checkpointer_by_objects, format::Holder, threads::Threads};
 use crate::checkpoint::{
     StorageError,
     support::{
@@ -8,6 +8,7 @@ use crate::checkpoint::{
         presence::{Presence, create_private_folder},
         transient,
     },
+    watchers::Watchers,
 };
 use futures_util::{
     StreamExt, TryFutureExt, TryStreamExt,
@@ -35,9 +36,7 @@ static WRITE_SLOTS: Semaphore = Semaphore::const_new(32);
 ///
 /// Every step is synced before it counts. `Sqlite` is faster, and lists threads by an index.
 #[derive(Clone)]
-pub struct Files {
-    threads: Threads<Folder>,
-}
+pub struct Files(Objects<Folder>);
 
 impl Files {
     /// Keeps threads in `folder/agentflow`, which it creates so that only its owner can read it.
@@ -46,20 +45,24 @@ impl Files {
     pub async fn open(folder: impl AsRef<std::path::Path>) -> Result<Self, StorageError> {
         let folder = folder.as_ref();
         let root = folder.join("agentflow");
-        let threads =
-            blocking(|| Folder::open(root)).and_then(|medium| Threads::open(medium, None));
+        let threads = blocking(|| Folder::open(root)).and_then(|medium| {
+            let watchers = Watchers::of_path(&medium.root);
+            Threads::open(medium, watchers)
+        });
         let explained = |error| cannot_open(format_args!("the folder {}", folder.display()), error);
-        Ok(Self { threads: threads.await.map_err(explained)? })
+        let threads = threads.await.map_err(explained)?;
+        let medium = threads.medium.clone();
+        Ok(Self(Objects::new(threads, medium, None)))
     }
 }
 
 impl fmt::Debug for Files {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Files").field(&self.threads.medium.root).finish()
+        f.debug_tuple("Files").field(&self.0.threads.medium.root).finish()
     }
 }
 
-checkpointer_by_threads!(Files);
+checkpointer_by_objects!(Files);
 
 struct Folder {
     root: PathBuf,
@@ -75,6 +78,7 @@ impl Folder {
     fn open(root: PathBuf) -> Result<Self, StorageError> {
         let root = std::path::absolute(root).map_err(io_failure)?;
         create_synced_folder(&root).map_err(io_failure)?;
+        let root = root.canonicalize().map_err(io_failure)?;
         let presence = Arc::new(Presence::announce(root.join("runners")).map_err(io_failure)?);
         let store =
             LocalFileSystem::new_with_prefix(&root).map_err(Self::classify)?.with_fsync(true);
@@ -174,7 +178,11 @@ impl Medium for Folder {
         Some(self.presence.name().to_owned())
     }
 
-    async fn finds_alive(&self, holder: &Holder, _: SystemTime) -> Result<bool, StorageError> {
+    async fn now(&self) -> Result<SystemTime, StorageError> {
+        Ok(SystemTime::now())
+    }
+
+    async fn may_be_running(&self, holder: &Holder) -> Result<bool, StorageError> {
         let (presence, runner) = (self.presence.clone(), holder.runner.clone().unwrap_or_default());
         blocking(move || presence.finds_alive(&runner).map_err(io_failure)).await
     }

@@ -2,11 +2,12 @@
 
 use super::{
     CONCURRENCY, Medium,
-    format::{self, Bytes, Log, PARTS, Part},
+    format::{self, Log, PARTS, Part},
 };
 use crate::checkpoint::{
-    Entry, StorageError, StorageErrorKind,
-    support::{transient, unique_name},
+    Commit, Entry, StorageError, StorageErrorKind,
+    budget::Budget,
+    support::{bytes::Bytes, transient, unique_name},
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
@@ -58,19 +59,61 @@ impl<'a, M: Medium> Parts<'a, M> {
         Ok(wanted.map(|(seq, bytes)| Entry { seq, bytes: bytes.0.clone() }).collect())
     }
 
-    /// The log with one more record. Writes the parts that it needs.
-    pub(super) async fn appended(&self, log: &Log, entry: &Entry) -> Result<Log, StorageError> {
-        if entry.seq != log.end {
-            return Err(StorageErrorKind::Conflict.into());
+    /// The newest records in `range` that fit into `bytes`. Loads only parts that have one.
+    pub(super) async fn read_back(
+        &self,
+        log: &Log,
+        range: Range<u64>,
+        bytes: usize,
+    ) -> Result<Vec<Entry>, StorageError> {
+        let (mut found, mut budget, mut parts) =
+            (Vec::new(), Budget::new(bytes), log.parts.clone());
+        let (mut start, mut records) = (log.tail_start(), log.tail.clone());
+        'full: loop {
+            for (place, Bytes(bytes)) in std::mem::take(&mut records).into_iter().enumerate().rev()
+            {
+                let seq = start + place as u64;
+                if range.contains(&seq) {
+                    if !budget.take(bytes.len()) {
+                        break 'full;
+                    }
+                    found.push(Entry { seq, bytes });
+                }
+            }
+            match parts.pop().filter(|part| range.start < part.end) {
+                None => break,
+                Some(part) if part.start >= range.end => {}
+                Some(part) if part.end <= range.end && !budget.fits(part.last_bytes) => break,
+                Some(part) if part.depth > 0 => {
+                    parts.extend(self.load::<Vec<Part>>(&part.name).await?)
+                }
+                Some(leaf) => (start, records) = (leaf.start, self.load(&leaf.name).await?),
+            }
         }
-        let mut log = Log { end: log.end + 1, ..log.clone() };
-        log.tail.push(Bytes(entry.bytes.clone()));
-        self.spill(&mut log).await?;
+        found.reverse();
+        Ok(found)
+    }
+
+    /// The log with a commit's records and attachments. Writes the parts that it needs.
+    pub(super) async fn committed(&self, log: &Log, commit: &Commit) -> Result<Log, StorageError> {
+        commit.check(log.end)?;
+        let mut log = log.clone();
+        for entry in &commit.entries {
+            log.end += 1;
+            log.tail.push(Bytes(entry.bytes.clone()));
+            self.spill(&mut log).await?;
+        }
+        self.attach(&mut log, &commit.attachments, &[]).await?;
         Ok(log)
     }
 
-    /// The log from `first` on. Writes the parts that it needs.
-    pub(super) async fn trimmed(&self, log: &Log, first: &Entry) -> Result<Log, StorageError> {
+    /// The log from `first` on, without these attachments. Writes the parts that it needs.
+    pub(super) async fn trimmed(
+        &self,
+        log: &Log,
+        first: &Entry,
+        attachments: &[u128],
+    ) -> Result<Log, StorageError> {
         if !(log.start()..log.end).contains(&first.seq) {
             return Err(StorageErrorKind::Conflict.into());
         }
@@ -79,11 +122,11 @@ impl<'a, M: Medium> Parts<'a, M> {
             let later = later.map(|(_, bytes)| bytes.clone());
             [Bytes(first.bytes.clone())].into_iter().chain(later).collect()
         };
-        let mut trimmed = Log { parts: Vec::new(), end: log.end, tail: log.tail.clone() };
+        let mut trimmed = Log { parts: Vec::new(), ..log.clone() };
         let mut leaves = self.leaves(log, &(first.seq..log.end), &mut HashSet::new()).await?;
         if let Some(cut) = leaves.first_mut() {
             let records = from_first(cut.start, &self.load::<Vec<Bytes>>(&cut.name).await?);
-            *cut = self.store(0, first.seq..cut.end, &records).await?;
+            *cut = self.leaf(first.seq..cut.end, &records).await?;
         } else {
             trimmed.tail = from_first(log.tail_start(), &log.tail);
         }
@@ -91,12 +134,14 @@ impl<'a, M: Medium> Parts<'a, M> {
             self.push(&mut trimmed.parts, leaf).await?;
         }
         self.spill(&mut trimmed).await?;
+        self.attach(&mut trimmed, &[], attachments).await?;
         Ok(trimmed)
     }
 
     /// The stored parts that `log` does not use, those of failed writes included.
     pub(super) async fn unused_by(&self, log: &Log) -> Result<Vec<Path>, StorageError> {
-        let mut used = HashSet::new();
+        let attachments = self.catalog(log).await?.into_values();
+        let mut used: HashSet<_> = attachments.chain(log.attachments.clone()).collect();
         self.leaves(log, &(0..log.end), &mut used).await?;
         let mut keys: Vec<Path> =
             self.medium.keys(&self.folder, &self.folder).try_collect().await?;
@@ -104,21 +149,10 @@ impl<'a, M: Medium> Parts<'a, M> {
         Ok(keys)
     }
 
-    pub(super) async fn remove(&self, keys: Vec<Path>) -> Result<(), StorageError> {
-        let mut removals = self.medium.store().delete_stream(stream::iter(keys).map(Ok).boxed());
-        while let Some(removal) = removals.next().await {
-            match removal {
-                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(M::classify(error)),
-            }
-        }
-        Ok(())
-    }
-
     async fn spill(&self, log: &mut Log) -> Result<(), StorageError> {
         let size: usize = log.tail.iter().map(|bytes| bytes.0.len()).sum();
         if size > TAIL_BYTES || log.tail.len() > TAIL_RECORDS {
-            let leaf = self.store(0, log.tail_start()..log.end, &log.tail).await?;
+            let leaf = self.leaf(log.tail_start()..log.end, &log.tail).await?;
             log.tail.clear();
             self.push(&mut log.parts, leaf).await?;
         }
@@ -130,8 +164,8 @@ impl<'a, M: Medium> Parts<'a, M> {
         while let Some(group @ [first, .., last]) = parts.last_chunk::<FAN_OUT>()
             && first.depth == last.depth
         {
-            let parent =
-                self.store(first.depth + 1, first.start..last.end, &group.as_slice()).await?;
+            let name = self.create(&group.as_slice()).await?;
+            let parent = Part { name, depth: first.depth + 1, start: first.start, ..*last };
             parts.truncate(parts.len() - FAN_OUT);
             parts.push(parent);
         }
@@ -162,24 +196,27 @@ impl<'a, M: Medium> Parts<'a, M> {
         stream::iter(loads).buffered(CONCURRENCY).try_collect().await
     }
 
-    async fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T, StorageError> {
-        let key = self.folder.clone().join(name);
+    pub(super) fn key(&self, name: &str) -> Path {
+        self.folder.clone().join(name)
+    }
+
+    pub(super) async fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T, StorageError> {
+        let key = self.key(name);
         // Most likely the thread was trimmed or deleted since its head was read.
         let missing = || transient(format!("the stored object {key} is missing"));
         format::decode(&key, &self.medium.get(&key).await?.ok_or_else(missing)?.bytes)
     }
 
-    async fn store(
-        &self,
-        depth: u8,
-        seqs: Range<u64>,
-        contents: &impl Serialize,
-    ) -> Result<Part, StorageError> {
+    async fn leaf(&self, seqs: Range<u64>, records: &[Bytes]) -> Result<Part, StorageError> {
+        let last_bytes = records.last().map_or(0, |last| last.0.len());
+        let name = self.create(&records).await?;
+        Ok(Part { name, depth: 0, start: seqs.start, end: seqs.end, last_bytes })
+    }
+
+    /// Writes a new part, and gives its name.
+    pub(super) async fn create(&self, contents: &impl Serialize) -> Result<String, StorageError> {
         let name = unique_name();
-        let key = self.folder.clone().join(name.as_str());
-        match self.medium.swap(&key, None, format::encode(contents)?).await? {
-            Some(_) => Ok(Part { name, depth, start: seqs.start, end: seqs.end }),
-            None => Err(transient(format!("the object {key} could not be created"))),
-        }
+        self.medium.create(&self.key(&name), format::encode(contents)?).await?;
+        Ok(name)
     }
 }

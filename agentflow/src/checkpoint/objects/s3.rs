@@ -1,6 +1,6 @@
 //! A bucket of S3, or of a service like it.
 
-use super::{Medium, Version, checkpointer_by_threads, format::Holder, threads::Threads};
+use super::{Medium, Objects, Version, checkpointer_by_objects, format::Holder, threads::Threads};
 use crate::{
     checkpoint::{
         StorageError,
@@ -19,6 +19,7 @@ use object_store::{
 };
 use std::{
     fmt,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -44,9 +45,7 @@ const CLOCK: &str = "clock";
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct S3 {
-    threads: Threads<Bucket>,
-}
+pub struct S3(Objects<Bucket>);
 
 impl S3 {
     /// Starts to describe a connection to this bucket, which must exist.
@@ -63,18 +62,18 @@ impl S3 {
     /// Sets how long a dead runner keeps its thread: 10 s by default, from 2 s to a day.
     #[must_use]
     pub fn with_lease(mut self, lease: Duration) -> Self {
-        self.threads.lease = Some(Lease::new(lease.max(MIN_LEASE)));
+        self.0.lease = Some(Lease::new(lease.max(MIN_LEASE)));
         self
     }
 }
 
 impl fmt::Debug for S3 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("S3").field("lease", &self.threads.lease).finish_non_exhaustive()
+        f.debug_struct("S3").field("lease", &self.0.lease).finish_non_exhaustive()
     }
 }
 
-checkpointer_by_threads!(S3);
+checkpointer_by_objects!(S3);
 
 /// Where an [`S3`] back end keeps its threads, and how it signs in.
 ///
@@ -120,9 +119,11 @@ impl S3Builder {
     }
 
     async fn open(self) -> Result<S3, StorageError> {
-        let threads = Threads::open(blocking(|| self.build()).await?, Some(Lease::DEFAULT)).await?;
+        // Each has its own connections.
+        let (bucket, upkeep) = blocking(|| Ok((self.clone().build()?, self.build()?))).await?;
+        let threads = Threads::open(bucket, Arc::default()).await?;
         threads.medium.check_conditions().await?;
-        Ok(S3 { threads })
+        Ok(S3(Objects::new(threads, Arc::new(upkeep), Some(Lease::DEFAULT))))
     }
 
     fn build(self) -> Result<Bucket, StorageError> {
@@ -163,12 +164,6 @@ impl fmt::Debug for S3Builder {
 struct Bucket(PrefixStore<AmazonS3>);
 
 impl Bucket {
-    async fn now(&self) -> Result<SystemTime, StorageError> {
-        let key = Path::from(CLOCK);
-        self.0.put(&key, Vec::new().into()).await.map_err(Self::classify)?;
-        Ok(self.0.head(&key).await.map_err(Self::classify)?.last_modified.into())
-    }
-
     /// A service that ignored the conditions would let two runners overwrite each other.
     async fn check_conditions(&self) -> Result<(), StorageError> {
         self.now().await?;
@@ -232,12 +227,13 @@ impl Medium for Bucket {
         None
     }
 
-    async fn finds_alive(
-        &self,
-        holder: &Holder,
-        modified: SystemTime,
-    ) -> Result<bool, StorageError> {
-        let lease = Duration::from_millis(holder.lease_millis.unwrap_or(0).unsigned_abs());
-        Ok(self.now().await?.duration_since(modified).unwrap_or_default() < lease)
+    async fn may_be_running(&self, _: &Holder) -> Result<bool, StorageError> {
+        Ok(true)
+    }
+
+    async fn now(&self) -> Result<SystemTime, StorageError> {
+        let key = Path::from(CLOCK);
+        self.0.put(&key, Vec::new().into()).await.map_err(Self::classify)?;
+        Ok(self.0.head(&key).await.map_err(Self::classify)?.last_modified.into())
     }
 }

@@ -1,37 +1,56 @@
-//! The pool of connections, the schema, and what errors mean.
+//! The connections, and what errors mean.
 
-use super::tls;
+use super::{schema, tls};
 use crate::{
     checkpoint::{
         StorageError, StorageErrorKind,
-        support::{SCHEMA_VERSION, blocking, check_schema, explain, failure, sql, transient},
+        support::{Schema, background, blocking, explain, failure, sql, transient},
     },
     plumbing::causes,
 };
 use deadpool_postgres::{Manager, Object, Pool, PoolError, Runtime};
-use std::{io, time::Duration};
+use futures_util::future::select;
+use std::{
+    future::poll_fn,
+    io,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+use tokio::{sync::Mutex, time::timeout};
 use tokio_postgres::{
-    Config, Row,
+    AsyncMessage, Client, Config, Row,
     types::{FromSql, FromSqlOwned, ToSql, Type},
 };
+use tokio_postgres_rustls::MakeRustlsConnect;
 
 const MAX_CONNECTIONS: usize = 16;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const POOL_TIMEOUT: Duration = Duration::from_secs(20);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-/// The advisory lock that keeps two processes from creating tables at once: "agentflo".
-const SETUP_LOCK: i64 = 0x6167_656e_7466_6c6f;
+/// The advisory lock that keeps two processes from changing the tables at once: "agentflo".
+pub(super) const SETUP_LOCK: i64 = 0x6167_656e_7466_6c6f;
 
 /// A parameter, with the type that spares a round trip to ask for it.
 pub(crate) type Value<'a> = (&'a (dyn ToSql + Sync), Type);
 
-#[derive(Clone)]
-pub(crate) struct Database {
-    pool: Pool,
+/// How to reach the database, and what is known of it.
+pub(super) struct Server {
+    config: Config,
+    tls: MakeRustlsConnect,
+    /// For all of its hosts together.
+    connect_timeout: Duration,
+    is_migrated: AtomicBool,
+    migrating: Arc<Mutex<()>>,
 }
 
-impl Database {
-    pub(super) async fn connect(url: &str) -> Result<Self, StorageError> {
+impl Server {
+    async fn at(url: &str) -> Result<Self, StorageError> {
         let (url, trust) = tls::split_url(url);
         let mut config = parse(&url)?;
         if config.get_application_name().is_none() {
@@ -49,25 +68,123 @@ impl Database {
         let timeout = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         let hosts = u32::try_from(config.get_hosts().len().max(1)).unwrap_or(u32::MAX);
         config.connect_timeout(timeout);
-        let manager = blocking(move || {
-            let connector = tls::connector(&mut config, trust)?;
-            Ok(Manager::new(config, connector))
-        });
-        let pool = Pool::builder(manager.await?)
-            .max_size(MAX_CONNECTIONS)
+        blocking(move || {
+            Ok(Self {
+                tls: tls::connector(&mut config, trust)?,
+                config,
+                connect_timeout: timeout.saturating_mul(hosts),
+                is_migrated: AtomicBool::new(false),
+                migrating: Arc::default(),
+            })
+        })
+        .await
+    }
+
+    /// Does `work` on a connection of its own, and gives `heard` each notice's channel and payload.
+    pub(super) async fn session<T, F: Future<Output = Result<T, StorageError>>>(
+        &self,
+        heard: impl Fn(&str, &str),
+        work: impl FnOnce(Client) -> F,
+    ) -> Result<T, StorageError> {
+        let connected = timeout(self.connect_timeout, self.config.connect(self.tls.clone())).await;
+        let (client, mut connection) =
+            connected.map_err(|_| no_answer(self.connect_timeout))?.map_err(classify)?;
+        let served = async {
+            while let Some(message) = poll_fn(|waker| connection.poll_message(waker)).await {
+                if let AsyncMessage::Notification(notice) = message.map_err(classify)? {
+                    heard(notice.channel(), notice.payload());
+                }
+            }
+            Err(transient("Postgres: the connection was closed"))
+        };
+        select(pin!(work(client)), pin!(served)).await.factor_first().0
+    }
+}
+
+fn no_answer(wait: Duration) -> StorageError {
+    transient(format!("Postgres: no answer in {wait:?}"))
+}
+
+/// A pool of connections.
+#[derive(Clone)]
+pub(crate) struct Database {
+    pub(super) server: Arc<Server>,
+    pool: Pool,
+}
+
+/// A connection that is closed when dropped, since a request on it may never be answered.
+struct InUse(Option<Object>);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        drop(self.0.take().map(Object::take));
+    }
+}
+
+impl Database {
+    pub(super) async fn connect(url: &str) -> Result<Self, StorageError> {
+        let database = Self::pool(Arc::new(Server::at(url).await?), MAX_CONNECTIONS)?;
+        database.create_once("agentflow_schema", &schema::script()).await?;
+        database.schema().await?;
+        Ok(database)
+    }
+
+    /// A pool that connects when it is first used, and is then served by that caller's runtime.
+    pub(super) fn pool(server: Arc<Server>, connections: usize) -> Result<Self, StorageError> {
+        let pool = Pool::builder(Manager::new(server.config.clone(), server.tls.clone()))
+            .max_size(connections)
             .runtime(Runtime::Tokio1)
-            .create_timeout(Some(timeout.saturating_mul(hosts)))
+            .wait_timeout(Some(POOL_TIMEOUT))
+            .create_timeout(Some(server.connect_timeout))
             .build()
             .map_err(|error| explain("Postgres", &error, false))?;
-        let database = Self { pool };
-        let schema = format!(
-            "{}{} INSERT INTO agentflow_schema VALUES ({SCHEMA_VERSION});",
-            include_str!("schema.sql"),
-            sql::INDEXES
-        );
-        database.create_once("agentflow_schema", &schema).await?;
-        check_schema(database.scalar(sql::VERSION, &[]).await?)?;
-        Ok(database)
+        Ok(Self { server, pool })
+    }
+
+    /// The schema as it is now.
+    pub(super) async fn schema(&self) -> Result<Schema, StorageError> {
+        if self.server.is_migrated.load(Ordering::Acquire) {
+            return Ok(Schema::V2);
+        }
+        let schema = Schema::numbered(self.scalar(sql::VERSION, &[]).await?)?;
+        self.server.is_migrated.fetch_or(schema == Schema::V2, Ordering::Release);
+        Ok(schema)
+    }
+
+    /// Reads in the words of the schema. Those of schema 1 fail once its tables are gone.
+    pub(super) async fn view<T, F: Future<Output = Result<T, StorageError>>>(
+        &self,
+        read: impl Fn(Schema) -> F,
+    ) -> Result<T, StorageError> {
+        if !self.server.is_migrated.load(Ordering::Acquire) {
+            match read(Schema::V1).await {
+                Err(error)
+                    if error.kind() == StorageErrorKind::Other
+                        && self.schema().await? == Schema::V2 => {}
+                result => return result,
+            }
+        }
+        read(Schema::V2).await
+    }
+
+    /// Brings the tables to schema 2. That may take long, so it goes on if this call is dropped.
+    pub(super) async fn migrate(&self) -> Result<(), StorageError> {
+        if self.server.is_migrated.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        let alone = self.server.migrating.clone().lock_owned().await;
+        if self.schema().await? == Schema::V2 {
+            return Ok(());
+        }
+        let server = self.server.clone();
+        let migration = background::spawn(async move {
+            let _alone = alone;
+            let work = server.session(|_, _| (), async |client| schema::migrate(&client).await);
+            timeout(MIGRATION_TIMEOUT, work).await.map_err(|_| no_answer(MIGRATION_TIMEOUT))??;
+            server.is_migrated.store(true, Ordering::Release);
+            Ok(())
+        });
+        migration.await.map_err(|error| explain("Postgres", &error, false))?
     }
 
     /// Runs `script` unless `table` exists. Where it does, no right to create tables is needed.
@@ -89,7 +206,9 @@ impl Database {
             SELECT pg_advisory_xact_lock({SETUP_LOCK});
             DO $setup$ BEGIN IF NOT {exists} THEN {script} END IF; END $setup$"
         );
-        self.connection().await?.batch_execute(&guarded).await.map_err(classify)
+        let mut connection = InUse(None);
+        let request = connection.0.insert(self.connection().await?).batch_execute(&guarded);
+        answer(request).await.inspect(|()| connection.0 = None)
     }
 
     pub(super) fn resize(&self, connections: usize) {
@@ -102,18 +221,25 @@ impl Database {
         statement: &str,
         values: &[Value<'_>],
     ) -> Result<Vec<Row>, StorageError> {
-        let connection = self.connection().await?;
-        let answer =
-            tokio::time::timeout(STATEMENT_TIMEOUT, connection.query_typed(statement, values));
-        let result = match answer.await {
-            Ok(result) => result.map_err(classify),
-            Err(_) => Err(transient(format!("Postgres: no answer in {STATEMENT_TIMEOUT:?}"))),
-        };
-        if result.as_ref().is_err_and(|error| error.kind() == StorageErrorKind::Transient) {
-            // It may be stuck, or lead to a server that is no longer the primary.
-            drop(Object::take(connection));
+        let mut connection = InUse(None);
+        let request = connection.0.insert(self.connection().await?).query_typed(statement, values);
+        let result = answer(request).await;
+        // After such a failure it may be stuck, or lead to a server that is no longer the primary.
+        if !result.as_ref().is_err_and(|error| error.kind() == StorageErrorKind::Transient) {
+            connection.0 = None;
         }
         result
+    }
+
+    pub(super) async fn row(
+        &self,
+        statement: &str,
+        values: &[Value<'_>],
+    ) -> Result<Row, StorageError> {
+        self.query(statement, values)
+            .await?
+            .pop()
+            .ok_or_else(|| failure("Postgres: a query gave no row"))
     }
 
     pub(crate) async fn scalar<T: FromSqlOwned>(
@@ -121,8 +247,7 @@ impl Database {
         statement: &str,
         values: &[Value<'_>],
     ) -> Result<T, StorageError> {
-        let rows = self.query(statement, values).await?;
-        column(rows.first().ok_or_else(|| failure("Postgres: a query gave no row"))?, 0)
+        column(&self.row(statement, values).await?, 0)
     }
 
     async fn connection(&self) -> Result<Object, StorageError> {
@@ -131,6 +256,13 @@ impl Database {
             error => explain("Postgres", &error, matches!(error, PoolError::Timeout(_))),
         })
     }
+}
+
+async fn answer<T>(
+    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+) -> Result<T, StorageError> {
+    let answer = timeout(STATEMENT_TIMEOUT, request).await;
+    answer.map_err(|_| no_answer(STATEMENT_TIMEOUT))?.map_err(classify)
 }
 
 pub(crate) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StorageError> {
@@ -147,7 +279,7 @@ fn parse(url: &str) -> Result<Config, StorageError> {
     })
 }
 
-fn classify(error: tokio_postgres::Error) -> StorageError {
+pub(super) fn classify(error: tokio_postgres::Error) -> StorageError {
     let Some(reported) = error.as_db_error() else {
         // TLS reports a refused certificate as invalid data.
         let mut failures = causes(&error).filter_map(|cause| cause.downcast_ref::<io::Error>());

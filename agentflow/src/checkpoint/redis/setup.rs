@@ -1,18 +1,13 @@
-//! Connecting, checking the server, and what errors mean.
+//! Finding and checking the server, and what errors mean.
 
 use crate::checkpoint::{
     StorageError,
-    support::{SCHEMA_VERSION, check_schema, explain, failure},
+    support::{Schema, explain, failure},
 };
-use redis::{
-    Client, ConnectionAddr, ErrorKind, RedisError,
-    aio::{ConnectionManager, ConnectionManagerConfig},
-};
-use std::{collections::HashMap, time::Duration};
+use redis::{Client, ConnectionAddr, ErrorKind, RedisError, aio::MultiplexedConnection};
+use std::collections::HashMap;
 
-const SCHEMA_KEY: &str = "agentflow:schema";
-
-pub(super) async fn connect(url: &str) -> Result<ConnectionManager, StorageError> {
+pub(super) fn client(url: &str) -> Result<Client, StorageError> {
     // The parser's complaint is left out, since it may quote a password.
     let client = Client::open(url).map_err(|_| {
         failure(
@@ -23,14 +18,12 @@ pub(super) async fn connect(url: &str) -> Result<ConnectionManager, StorageError
         // The client panics if the build has two providers and the process has chosen neither.
         _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     }
-    let config = ConnectionManagerConfig::new()
-        .set_number_of_retries(0)
-        .set_connection_timeout(Some(Duration::from_secs(10)))
-        .set_response_timeout(Some(Duration::from_secs(20)));
-    ConnectionManager::new_with_config(client, config).await.map_err(classify)
+    Ok(client)
 }
 
-pub(super) async fn check_durable(connection: &mut ConnectionManager) -> Result<(), StorageError> {
+pub(super) async fn check_durable(
+    connection: &mut MultiplexedConnection,
+) -> Result<(), StorageError> {
     const OVERRIDE: &str = "or connect with `Redis::connect_unchecked`";
     let mut settings = HashMap::<String, String>::new();
     for pattern in ["*append*", "maxmemory*"] {
@@ -62,21 +55,19 @@ pub(super) async fn check_durable(connection: &mut ConnectionManager) -> Result<
     )))
 }
 
-pub(super) async fn check_keys(connection: &mut ConnectionManager) -> Result<(), StorageError> {
+pub(super) async fn check_keys(connection: &mut MultiplexedConnection) -> Result<(), StorageError> {
     let info: String =
         redis::cmd("INFO").arg("cluster").query_async(connection).await.unwrap_or_default();
     if info.contains("cluster_enabled:1") {
         return Err(failure("Redis: cluster mode is not supported; use a single primary"));
     }
-    // Read first: a server that is out of memory refuses even a write that would change nothing.
-    let mut version: Option<i64> =
-        redis::cmd("GET").arg(SCHEMA_KEY).query_async(connection).await.map_err(classify)?;
-    if version.is_none() {
-        let mut create = redis::pipe();
-        create.set_nx(SCHEMA_KEY, SCHEMA_VERSION).ignore().get(SCHEMA_KEY);
-        (version,) = create.query_async(connection).await.map_err(classify)?;
-    }
-    check_schema(version.unwrap_or(0))
+    // Storage with no version is empty, and the first write gives it one.
+    let version: Option<i64> = redis::cmd("GET")
+        .arg("agentflow:schema")
+        .query_async(connection)
+        .await
+        .map_err(classify)?;
+    version.map(Schema::numbered).transpose().map(drop)
 }
 
 pub(super) fn classify(error: RedisError) -> StorageError {

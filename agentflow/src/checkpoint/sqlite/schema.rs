@@ -62,6 +62,7 @@ const TABLES: &str = "
         bytes BLOB NOT NULL,
         UNIQUE (thread, id)
     );
+    CREATE INDEX agentflow_messages_by_topic ON agentflow_messages (thread, topic, number);
     CREATE TABLE agentflow_attachments (
         thread INTEGER NOT NULL,
         id BLOB NOT NULL,

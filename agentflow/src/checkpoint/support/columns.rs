@@ -1,7 +1,7 @@
 //! A summary as the plain values that databases store.
 
 use super::{bytes::Bytes, failure, sql::integer};
-use crate::checkpoint::{Listing, Status, StorageError, Summary, Topic};
+use crate::checkpoint::{Commit, Listing, Status, StorageError, Summary, Topic};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -24,6 +24,13 @@ fn time(millis: i64) -> Result<SystemTime, StorageError> {
 pub(crate) fn millis_up(time: SystemTime) -> i64 {
     let whole = millis(time);
     whole.saturating_add(i64::from(self::time(whole).is_ok_and(|cut| cut < time)))
+}
+
+/// The number that the log's next record must have, for a server to check. No log has the number
+/// that a commit gets which is wrong in itself.
+pub(crate) fn first_seq(commit: &Commit) -> Option<i64> {
+    let first = commit.entries.first()?.seq;
+    Some(commit.check(first).map_or(-1, |()| integer(first)))
 }
 
 pub(crate) fn text(bytes: Vec<u8>) -> Result<String, StorageError> {

@@ -5,19 +5,13 @@ use super::{
     lease::{Lease, Lessor, Tenancy},
     ticket::Unreleased,
 };
-use crate::plumbing::lock;
+use crate::{checkpoint::StorageError, plumbing::lock};
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, atomic::Ordering},
     time::{Duration, Instant},
 };
 use tokio::{sync::Notify, time::timeout};
-
-/// The least time that a request is given, however short the leases. It may have to connect.
-const MIN_WAIT: Duration = Duration::from_secs(1);
-
-/// The most time that a round of releases is given.
-const RELEASE_WAIT: Duration = Duration::from_secs(3);
 
 /// The pauses between rounds of releases grow from the first of these to the second.
 const RELEASE_PAUSES: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(1)];
@@ -47,6 +41,8 @@ struct State<M> {
     is_releasing: bool,
     closed_at: Option<Instant>,
 }
+
+type Round<M> = Vec<Arc<Tenancy<M>>>;
 
 struct Dropped<M> {
     tenancy: Arc<Tenancy<M>>,
@@ -96,6 +92,18 @@ impl<L: Lessor> Drop for Keeper<L> {
 }
 
 impl<L: Lessor> Shared<L> {
+    /// The answer, unless it fails or is late. A request that is dropped gives up its connection.
+    async fn bounded(
+        tenancies: &[Arc<Tenancy<L::Memo>>],
+        request: impl Future<Output = Result<Vec<bool>, StorageError>>,
+    ) -> Option<Vec<bool>> {
+        let patience = tenancies.iter().map(|tenancy| tenancy.patience()).min();
+        match patience.filter(|_| !L::BOUNDS_ITS_UPKEEP) {
+            Some(patience) => timeout(patience, request).await.ok()?.ok(),
+            None => request.await.ok(),
+        }
+    }
+
     async fn keep_renewing(self: Arc<Self>) {
         loop {
             let Some(due) = lock(&self.state).renew_at else { return };
@@ -106,9 +114,9 @@ impl<L: Lessor> Shared<L> {
             // A claim that is granted during the round may not have been there to renew.
             let granted: Vec<_> =
                 tenancies.iter().map(|it| it.granted.load(Ordering::Acquire)).collect();
-            let answer = timeout(MIN_WAIT.max(shortest / 3), self.lessor.renew(&tenancies)).await;
+            let answer = Self::bounded(&tenancies, self.lessor.renew(&tenancies)).await;
             let mut state = lock(&self.state);
-            let Ok(Ok(holds)) = answer else {
+            let Some(holds) = answer else {
                 state.renew_at = state.renew_at.min(Some(Instant::now() + shortest / 20));
                 continue;
             };
@@ -121,7 +129,7 @@ impl<L: Lessor> Shared<L> {
     }
 
     /// Plans the round after this one. Gives the claims and their shortest lease, if there are any.
-    fn begin_round(&self) -> Option<(Vec<Arc<Tenancy<L::Memo>>>, Duration)> {
+    fn begin_round(&self) -> Option<(Round<L::Memo>, Duration)> {
         let mut state = lock(&self.state);
         let shortest = state.kept.values().filter_map(|it| Some(it.lease?.0)).min();
         state.renew_at = shortest.map(|lease| Instant::now() + lease / 3);
@@ -144,8 +152,8 @@ impl<L: Lessor> Shared<L> {
             };
             let tenancies: Vec<_> = round.iter().map(|it| it.tenancy.clone()).collect();
             let began = Instant::now();
-            let answer = timeout(RELEASE_WAIT, self.lessor.release(&tenancies)).await;
-            if let Ok(Ok(holds)) = answer {
+            let answer = Self::bounded(&tenancies, self.lessor.release(&tenancies)).await;
+            if let Some(holds) = answer {
                 let mut holds = holds.into_iter();
                 round.retain(|Dropped { tenancy, at, .. }| {
                     let may_arrive =

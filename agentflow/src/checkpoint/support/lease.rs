@@ -64,6 +64,11 @@ impl<M> Tenancy<M> {
     pub(crate) fn lease_millis(&self) -> i64 {
         self.lease.unwrap_or(Lease::DEFAULT).millis()
     }
+
+    /// How long a renewal or a release may take. However short the lease, it may have to connect.
+    pub(crate) fn patience(&self) -> Duration {
+        (self.lease.unwrap_or(Lease::DEFAULT).0 / 3).max(Duration::from_secs(1))
+    }
 }
 
 /// How an attempt to take a thread ended.
@@ -90,6 +95,9 @@ pub(crate) trait Lessor: Send + Sync + 'static {
         tenancy: &Tenancy<Self::Memo>,
         change: Change<'_>,
     ) -> impl Future<Output = Result<(), StorageError>> + Send;
+
+    /// Whether `renew` and `release` make a request for each claim, and bound each by themselves.
+    const BOUNDS_ITS_UPKEEP: bool = false;
 
     /// Renews these leases, and says of each whether its ticket still holds its thread.
     fn renew(

@@ -9,6 +9,7 @@ pub(crate) mod bytes;
 pub(crate) mod columns;
 pub(crate) mod keeper;
 pub(crate) mod lease;
+pub(crate) mod listener;
 pub(crate) mod presence;
 pub(crate) mod search;
 pub(crate) mod sql;

@@ -25,8 +25,7 @@ pub(crate) const INDEXES: &str = "
     CREATE INDEX agentflow_summaries_due ON agentflow_summaries (graph, status, due_at, id)
         WHERE due_at IS NOT NULL;
     CREATE INDEX agentflow_summaries_expiring ON agentflow_summaries (graph, status, expires_at, id)
-        WHERE expires_at IS NOT NULL;
-    CREATE INDEX agentflow_messages_by_topic ON agentflow_messages (thread, topic, number);";
+        WHERE expires_at IS NOT NULL;";
 
 /// A statement in the words of each schema.
 #[derive(Clone, Copy)]
@@ -50,7 +49,7 @@ macro_rules! on_threads {
         )
     };
 }
-#[allow(unused_imports, reason = "only SQLite and Postgres use it")]
+#[allow(unused_imports, reason = "only SQLite uses it elsewhere")]
 pub(crate) use on_threads;
 
 pub(crate) const READ: Statement = on_threads!(

@@ -26,6 +26,11 @@ impl Interest {
     pub(in crate::checkpoint) fn is_none(self) -> bool {
         self == Self::default()
     }
+
+    /// Whether it has anyone that `other` has not.
+    pub(in crate::checkpoint) fn exceeds(self, other: Self) -> bool {
+        self.in_a_thread && !other.in_a_thread || self.in_all && !other.in_all
+    }
 }
 
 impl Watchers {
