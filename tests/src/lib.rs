@@ -4,6 +4,7 @@ pub mod chatter;
 mod example;
 #[cfg(feature = "temporal")]
 pub mod fleet;
+pub mod format_1;
 #[cfg(feature = "http")]
 pub mod http;
 mod installed;
