@@ -1,11 +1,15 @@
 //! The work on files: finding, checking and fixing them.
 
-use crate::markdown::{self, Link};
+use crate::{
+    anchors::Anchors,
+    markdown::{self, Link},
+};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::{BTreeSet, HashMap},
+    borrow::Cow,
+    collections::HashMap,
     fmt, fs,
     io::{self, Write},
     path::{Path, PathBuf},
@@ -68,7 +72,7 @@ impl fmt::Display for Problem {
 pub struct Folder {
     root: PathBuf,
     /// Many links lead to one page, which is parsed once.
-    anchors: Mutex<HashMap<PathBuf, Arc<BTreeSet<String>>>>,
+    anchors: Mutex<HashMap<PathBuf, Arc<Anchors>>>,
 }
 
 fn is_markdown(path: &Path) -> bool {
@@ -95,8 +99,23 @@ fn near_miss(wanted: &str, choices: impl Iterator<Item = String>) -> Option<Stri
     near.sort();
     match &near[..] {
         [(best, _), (second, _), ..] if best == second => None,
-        _ => near.first().map(|(_, choice)| utf8_percent_encode(choice, SPECIAL).to_string()),
+        _ => near.first().map(|(_, choice)| for_link(choice)),
     }
+}
+
+/// A name as a link can hold it. Beyond ASCII, only spaces and control characters are encoded.
+fn for_link(name: &str) -> String {
+    let parts = name.split_inclusive(|_| true).map(|character| {
+        let is_plain =
+            character.chars().all(|c| !(c.is_ascii() || c.is_whitespace() || c.is_control()));
+        if is_plain { character.into() } else { Cow::from(utf8_percent_encode(character, SPECIAL)) }
+    });
+    parts.collect()
+}
+
+/// A link in quotes, safe to print. `{:?}` would also escape accents and vowel signs.
+pub fn quoted(link: &str) -> String {
+    format!("\"{}\"", link.escape_debug().to_string().replace("\\'", "'"))
 }
 
 impl Folder {
@@ -141,7 +160,7 @@ impl Folder {
             let (why, better) = self.fault(&path, &target)?;
             let better =
                 better.filter(|it| written_at.is_some() && self.fault(&path, it).is_none());
-            let what = format!("{target:?} {why}");
+            let what = format!("{} {why}", quoted(&target));
             let fix = better.map(|to| Fix { from: target, to });
             Some(Problem { file: file.to_owned(), line: Some(line), what, fix })
         });
@@ -152,7 +171,7 @@ impl Folder {
     fn fault(&self, from: &Path, link: &str) -> Option<(&'static str, Option<String>)> {
         let decoded = |part| percent_decode_str(part).decode_utf8_lossy();
         let (address, anchor) = link.split_once('#').unwrap_or((link, ""));
-        let (written, _query) = address.split_once('?').unwrap_or((address, ""));
+        let (written, query) = address.split_once('?').unwrap_or((address, ""));
         let path = match written.strip_prefix('/') {
             _ if written.is_empty() => from.to_owned(),
             Some(from_root) => self.root.join(&*decoded(from_root)),
@@ -168,24 +187,25 @@ impl Folder {
                 name.map(|name| format!("{}{name}{}", &written[..name_at], &link[written.len()..]));
             return Some(("leads to no file", better));
         }
-        if matches!(anchor, "" | "top") || !is_markdown(&path) || path.is_dir() {
+        // `?plain=1` shows the source, whose anchors are its lines.
+        let is_source = query.split('&').any(|pair| pair == "plain=1");
+        if anchor.is_empty() || is_source || !is_markdown(&path) || path.is_dir() {
             return None;
         }
         let Ok(anchors) = self.anchors_of(path) else {
             return Some(("leads to a file that cannot be read", None));
         };
         let anchor = decoded(anchor);
-        let better =
-            || near_miss(&anchor, anchors.iter().cloned()).map(|it| format!("{address}#{it}"));
-        (!anchors.contains(&*anchor)).then(|| ("leads to no such anchor", better()))
+        let better = || near_miss(&anchor, anchors.names()).map(|it| format!("{address}#{it}"));
+        (!anchors.contains(&anchor)).then(|| ("leads to no such anchor", better()))
     }
 
-    fn anchors_of(&self, path: PathBuf) -> io::Result<Arc<BTreeSet<String>>> {
+    fn anchors_of(&self, path: PathBuf) -> io::Result<Arc<Anchors>> {
         let path = path.canonicalize()?;
         if let Some(anchors) = self.anchors.lock().unwrap().get(&path) {
             return Ok(anchors.clone());
         }
-        let anchors = Arc::new(markdown::anchors(&read(&path)?));
+        let anchors = Arc::new(Anchors::of(&read(&path)?));
         self.anchors.lock().unwrap().insert(path, anchors.clone());
         Ok(anchors)
     }

@@ -3,13 +3,14 @@
 //! Kill it and start it again, and it goes on from its last committed step. It proposes fixes for
 //! near misses and exits; a later `--approve` applies them.
 
+mod anchors;
 mod audit;
 mod check;
 mod markdown;
 
 use agentflow::{NodeName, RunStream, Snapshot, Thread, checkpoint::Sqlite, prelude::*};
 use audit::{Audit, Auditor, AuditorNode};
-use check::Folder;
+use check::{Folder, quoted};
 use clap::Parser;
 use std::{
     fs,
@@ -124,14 +125,19 @@ async fn report(thread: &Thread<Auditor>) -> Result<ExitCode> {
     for problem in &state.problems {
         match &problem.fix {
             Some(fix) if state.fixed.contains(&(problem.file.clone(), fix.from.clone())) => {
-                println!("{}: fixed: {:?} is now {:?}", problem.place(), fix.from, fix.to);
+                println!(
+                    "{}: fixed: {} is now {}",
+                    problem.place(),
+                    quoted(&fix.from),
+                    quoted(&fix.to)
+                );
                 continue;
             }
             Some(fix) if state.approved => println!(
-                "{problem}; not changed to {:?}, as the file has changed, is not UTF-8, or lies elsewhere",
-                fix.to
+                "{problem}; not changed to {}, as the file has changed, is not UTF-8, or lies elsewhere",
+                quoted(&fix.to)
             ),
-            Some(fix) => println!("{problem}; did you mean {:?}?", fix.to),
+            Some(fix) => println!("{problem}; did you mean {}?", quoted(&fix.to)),
             None => println!("{problem}"),
         }
         broken += 1;

@@ -1,9 +1,8 @@
-//! The links and anchors of one Markdown text.
+//! The links of one Markdown text.
 
-use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 use regex_lite::Regex;
-use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
-use unicode_normalization::char::is_combining_mark;
+use std::{ops::Range, sync::LazyLock};
 
 pub struct Link {
     pub target: String,
@@ -18,17 +17,16 @@ static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)\s(id|name|href|src)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))"#).unwrap()
 });
 
-fn parser(text: &str) -> Parser<'_> {
+pub fn parser(text: &str) -> Parser<'_> {
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_FOOTNOTES
         | Options::ENABLE_STRIKETHROUGH
-        | Options::ENABLE_HEADING_ATTRIBUTES
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     Parser::new_ext(text, options)
 }
 
 /// Where the values of these attributes stand, in the HTML at `html`.
-fn attributes(text: &str, html: Range<usize>, names: [&str; 2]) -> Vec<Range<usize>> {
+pub fn attributes(text: &str, html: Range<usize>, names: [&str; 2]) -> Vec<Range<usize>> {
     let tags =
         HTML_TAG.find_iter(&text[html.clone()]).filter(|tag| !tag.as_str().starts_with("<!--"));
     let values = tags.flat_map(|tag| {
@@ -42,7 +40,7 @@ fn attributes(text: &str, html: Range<usize>, names: [&str; 2]) -> Vec<Range<usi
 }
 
 /// The parser does not end a line at a lone CR. Nothing moves, so positions still hold.
-fn with_newlines(text: &str) -> String {
+pub fn with_newlines(text: &str) -> String {
     let lines: Vec<String> = text.split("\r\n").map(|line| line.replace('\r', "\n")).collect();
     lines.join("\r\n")
 }
@@ -81,39 +79,4 @@ pub fn links(text: &str) -> Vec<Link> {
         Link { written_at: start.map(|start| start..start + target.len()), target, line }
     });
     links.collect()
-}
-
-/// The anchors that GitHub gives the text's headings, and those written as HTML.
-pub fn anchors(text: &str) -> BTreeSet<String> {
-    let text = &with_newlines(text);
-    let (mut anchors, mut heading) = (BTreeSet::new(), None);
-    for (event, range) in parser(text).into_offset_iter() {
-        match event {
-            Event::Start(Tag::Heading { id, .. }) => {
-                anchors.extend(id.map(|id| id.into_string()));
-                heading = Some(String::new());
-            }
-            Event::Text(part) | Event::Code(part) => heading.iter_mut().for_each(|it| *it += &part),
-            Event::End(TagEnd::Heading(_)) => {
-                let slug = slug(&heading.take().unwrap_or_default());
-                let numbered = (1..).map(|n: usize| format!("{slug}-{n}"));
-                let free =
-                    [slug.clone()].into_iter().chain(numbered).find(|it| !anchors.contains(it));
-                anchors.extend(free);
-            }
-            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
-                let values = attributes(text, range, ["id", "name"]).into_iter();
-                anchors.extend(values.map(|value| text[value].to_owned()));
-            }
-            _ => {}
-        }
-    }
-    anchors
-}
-
-fn slug(heading: &str) -> String {
-    let kept = heading
-        .chars()
-        .filter(|&c| c.is_alphanumeric() || is_combining_mark(c) || matches!(c, ' ' | '-' | '_'));
-    kept.flat_map(char::to_lowercase).map(|c| if c == ' ' { '-' } else { c }).collect()
 }

@@ -65,6 +65,42 @@ fn combining_accents_and_old_line_ends_read_like_any_others() {
 }
 
 #[test]
+fn anchors_are_named_and_found_as_on_github() {
+    let cases = [
+        ("## Setup", "setup Setup SETUP user-content-setup TOP", "set-up"),
+        ("## Основы", "Основы основы %D0%9E%D1%81%D0%BD%D0%BE%D0%B2%D1%8B", "osnovy"),
+        ("## ΟΔΟΣ", "οδος ΟΔΟΣ", "οδοι"),
+        ("# A\n# a\n# A 1\n# a", "a A-1 a-1-1 a-2", "a-3"),
+        ("<a name=\"Faq\"></a>\n\n# FAQ", "faq Faq", "faq-1"),
+        ("# Area in m² ½ １", "area-in-m--１", "area-in-m²-½-１"),
+        ("# Tool ![build](https://example.org/b.svg)", "tool-", "tool-build"),
+        ("# GET /users/{id}", "get-usersid", "get-users"),
+        ("# Install {#how}", "install-how how", "install"),
+        ("<h2 align=\"center\"><b>Q</b> &amp; &Auml;</h2>", "q--ä", "q-amp-auml"),
+        ("<!-- <h2>Old</h2> -->\n\n# 🌊 `a_b` & c", "-a_b--c", "old"),
+    ];
+    for (headings, right, wrong) in cases {
+        let links = right.split(' ').chain([wrong]).map(|it| format!("[x](page.md#{it}) "));
+        let index = links.collect::<String>() + "[source](page.md?plain=1#L1)";
+        let (_, output, _) = Site::with(&[("index.md", &index), ("page.md", headings)]).audit(&[]);
+        let expected = format!("index.md:1: \"page.md#{wrong}\" leads to no such anchor");
+        assert!(output.starts_with(&expected) && output.contains("problems: 1\n"), "{output}");
+    }
+}
+
+#[test]
+fn fixes_keep_letters_readable_and_encode_what_would_break_the_link() {
+    let broken = "# Основы\n# हिंदी भाषा\n[a](#Оснвоы) [b](#हिंदी-भाष) [c](Обзро%20(1)%C2%A0é.md)";
+    let site = Site::with(&[("index.md", broken), ("Обзор (1)\u{a0}é.md", "")]);
+    let (_, output, _) = site.audit(&[]);
+    assert!(output.contains("mean \"#основы\"?") && output.contains("\"#हिंदी-भाषा\"?"), "{output}");
+    assert_eq!((site.audit(&["--approve"]).0, site.audit(&[]).0), (0, 0));
+    let fixed =
+        "# Основы\n# हिंदी भाषा\n[a](#основы) [b](#हिंदी-भाषा) [c](Обзор%20%281%29%C2%A0é.md)";
+    assert_eq!(fs::read_to_string(site.path("index.md")).unwrap(), fixed);
+}
+
+#[test]
 fn an_empty_folder_is_fine_and_a_missing_one_is_named() {
     let site = Site::with(&[]);
     let (code, output, _) = site.audit(&[]);
