@@ -1,7 +1,10 @@
 //! What a thread needs. Every impl here has bounds that need not hold, which keeps serde optional.
 
 use super::{Context, fold};
-use crate::{state::model::Serde, support::borrows};
+use crate::{
+    state::model::{Field, Serde},
+    support::borrows,
+};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{ExprPath, Type};
@@ -184,13 +187,18 @@ fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
     let (own, bounds) = (cx.own_type(), cx.state_bounds());
     let version = state.version.as_ref().and_then(|it| it.base10_parse().ok()).unwrap_or(1_u32);
     let retired = state.retired.iter().map(|retired| &retired.name);
-    let per_run: Vec<_> = state.fields.iter().filter(|it| it.per_run).map(|it| &it.ident).collect();
-    let reset = (!per_run.is_empty()).then(|| {
-        quote! {
-            let mut __fresh = <Self as ::core::default::Default>::default();
-            #(::core::mem::swap(&mut self.#per_run, &mut __fresh.#per_run);)*
-        }
-    });
+    let reset = |is_reset: fn(&Field) -> bool, fresh: TokenStream| {
+        let fields: Vec<_> =
+            state.fields.iter().filter(|it| is_reset(it)).map(|it| &it.ident).collect();
+        (!fields.is_empty()).then(|| {
+            quote! {
+                let mut __fresh = #fresh;
+                #(::core::mem::swap(&mut self.#fields, &mut __fresh.#fields);)*
+            }
+        })
+    };
+    let per_run = reset(|it| it.per_run, quote!(<Self as ::core::default::Default>::default()));
+    let skipped = reset(|it| it.serde.skip, quote!(<Self as #lib::state::Durable>::unstored()));
     let defaults = state.fields.iter().filter_map(|field| {
         let (ident, default) = (&field.ident, field.serde.default.as_ref()?);
         Some(quote!(__state.#ident = #default();))
@@ -229,7 +237,11 @@ fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
             }
 
             fn reset_per_run(&mut self) {
-                #reset
+                #per_run
+            }
+
+            fn reset_unstored(&mut self) {
+                #skipped
             }
 
             fn unstored() -> Self {

@@ -36,6 +36,10 @@ pub trait Durable: State<Update: Stored> + Default + SerializeFields + Deseriali
     #[doc(hidden)]
     fn reset_per_run(&mut self);
 
+    /// Puts each field that is never stored back to what a fresh load would give.
+    #[doc(hidden)]
+    fn reset_unstored(&mut self);
+
     /// What a field holds when the thread has no value for it.
     #[doc(hidden)]
     fn unstored() -> Self;
