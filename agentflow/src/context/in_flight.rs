@@ -78,7 +78,9 @@ impl InFlight {
             let mut works = lock(&self.0);
             let before = works.works.get(&number);
             let (polls, is_pausing) = before.map_or((0, false), |it| (it.polls + 1, it.is_pausing));
-            works.works.insert(number, Work { poller, waker, polls, is_being_polled: true, is_pausing });
+            works
+                .works
+                .insert(number, Work { poller, waker, polls, is_being_polled: true, is_pausing });
             drop(works);
             let poll = work.as_mut().poll(cx);
             lock(&self.0).works.entry(number).and_modify(|work| work.is_being_polled = false);
@@ -103,7 +105,8 @@ impl InFlight {
             poll_fn(|cx| {
                 let mut works = lock(&self.0);
                 if !others.iter().any(|other| is_driven(&works, other)) {
-                    has_waited |= others.iter().any(|(number, _)| !works.works.contains_key(number));
+                    has_waited |=
+                        others.iter().any(|(number, _)| !works.works.contains_key(number));
                     return Poll::Ready(());
                 }
                 if !works.waiters.iter().any(|waiter| waiter.will_wake(cx.waker())) {
@@ -124,7 +127,9 @@ impl InFlight {
     fn wake_others(&self) -> Vec<(u64, u64)> {
         let (poller, mut others) = (poller(), Vec::new());
         let Works { works, waiters, .. } = &mut *lock(&self.0);
-        for (&number, work) in works.iter_mut().filter(|(_, it)| it.poller == poller && !it.is_pausing) {
+        for (&number, work) in
+            works.iter_mut().filter(|(_, it)| it.poller == poller && !it.is_pausing)
+        {
             if work.is_being_polled {
                 work.is_pausing = true;
                 waiters.drain(..).for_each(Waker::wake);

@@ -2,8 +2,8 @@
 
 use super::in_flight::InFlight;
 use crate::{
-    log::{Id, TaskId, TaskNote, Wait, Writer},
     error::Error,
+    log::{Id, TaskId, TaskNote, Wait, Writer},
     plumbing::lock,
 };
 use std::{
@@ -104,6 +104,7 @@ impl Local {
     /// error that follows may make `try_join!` or `select!` drop them.
     pub async fn wait(&self, waits: Vec<Wait>) {
         self.in_flight.let_others_finish().await;
-        self.and_wholes().for_each(|local| lock(&local.attempt).waits.extend(waits.iter().cloned()));
+        self.and_wholes()
+            .for_each(|local| lock(&local.attempt).waits.extend(waits.iter().cloned()));
     }
 }

@@ -69,10 +69,15 @@ impl<D> Ctx<D> {
         codec::read_given(given.unwrap_or(&nothing())).map_err(|_| {
             // The reader's own words are left out, since they may quote the context.
             let wanted = waits::type_name::<T>();
-            Error::new(ErrorKind::WrongType, match given {
-                Some(_) => format!("the run's context is not a `{wanted}`"),
-                None => format!("the run has no context; give it a `{wanted}` with `.context(..)`"),
-            })
+            Error::new(
+                ErrorKind::WrongType,
+                match given {
+                    Some(_) => format!("the run's context is not a `{wanted}`"),
+                    None => {
+                        format!("the run has no context; give it a `{wanted}` with `.context(..)`")
+                    }
+                },
+            )
         })
     }
 

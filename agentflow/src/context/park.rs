@@ -43,8 +43,11 @@ fn compare(
     let passed = before.answered.iter().filter(|(id, _)| !met.contains(id)).map(|(_, key)| key);
     let unmet_keys: HashSet<&String> = unmet().map(|wait| &wait.key).chain(passed).collect();
     let is_answered = |wait: &&Wait| thread.step().settled(task, wait.id).is_some();
-    let answered_in_vain: HashMap<&String, &Wait> =
-        unmet().filter(is_answered).filter(|_| !before.is_outdated).map(|it| (&it.key, it)).collect();
+    let answered_in_vain: HashMap<&String, &Wait> = unmet()
+        .filter(is_answered)
+        .filter(|_| !before.is_outdated)
+        .map(|it| (&it.key, it))
+        .collect();
 
     let mut replaced = HashSet::new();
     for wait in now.waits.iter_mut().filter(|wait| wait.task == task) {

@@ -112,7 +112,10 @@ impl Task {
     }
 
     /// On a thread, records a failed try that the task goes on from. Fails if the thread is lost.
-    pub async fn record_failed_try(&self, error: &(impl std::fmt::Display + Sync)) -> Result<(), Error> {
+    pub async fn record_failed_try(
+        &self,
+        error: &(impl std::fmt::Display + Sync),
+    ) -> Result<(), Error> {
         if self.scope.as_ref().is_none_or(|scope| scope.thread().is_none()) {
             return Ok(());
         }

@@ -106,7 +106,10 @@ impl<'a, T: DeserializeOwned> Waiting<'a, T> {
     }
 
     /// Gives `None` once `time` is past. When the node runs again, the time first given holds.
-    pub fn until(self, time: SystemTime) -> impl Future<Output = Result<Option<T>, Error>> + use<'a, T> {
+    pub fn until(
+        self,
+        time: SystemTime,
+    ) -> impl Future<Output = Result<Option<T>, Error>> + use<'a, T> {
         self.with_caller_until(time).map_ok(|answered| answered.map(|it| it.value))
     }
 

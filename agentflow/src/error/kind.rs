@@ -65,9 +65,13 @@ impl ErrorKind {
         use ErrorKind::*;
         match self {
             NotFound => 404,
-            Busy | Lost | Unfinished | AlreadyExists | Moved | NotOpen | NotDue | Incompatible => 409,
+            Busy | Lost | Unfinished | AlreadyExists | Moved | NotOpen | NotDue | Incompatible => {
+                409
+            }
             InvalidInput | WrongType | Reducer | Unstorable => 422,
-            Node | Panic | Timeout | StepLimit | Paused | Stopped | Stalled | Crashed | Corrupt => 500,
+            Node | Panic | Timeout | StepLimit | Paused | Stopped | Stalled | Crashed | Corrupt => {
+                500
+            }
             TooManyRuns => 429,
             Storage | Fleet | ShuttingDown => 503,
         }

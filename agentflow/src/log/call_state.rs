@@ -29,7 +29,8 @@ pub struct Opening {
 impl Opening {
     /// Whether there is nothing to record.
     pub fn is_empty(&self) -> bool {
-        let Self { request, run, call, settings, context, answers, completed, amendment, .. } = self;
+        let Self { request, run, call, settings, context, answers, completed, amendment, .. } =
+            self;
         matches!((request, run, call, settings), (None, None, None, None))
             && matches!((context, completed, amendment), (None, None, None))
             && answers.is_empty()

@@ -50,7 +50,12 @@ pub struct Discarded {
 
 impl Facts {
     /// `replaced` is the frontier before the checkpoint.
-    pub(super) fn checkpoint(&mut self, checkpoint: &Checkpoint<&[u8]>, replaced: &[u8], stamp: Stamp) {
+    pub(super) fn checkpoint(
+        &mut self,
+        checkpoint: &Checkpoint<&[u8]>,
+        replaced: &[u8],
+        stamp: Stamp,
+    ) {
         if Some(checkpoint.visit) != stamp.step {
             return self.step.outdate();
         }
@@ -81,7 +86,12 @@ impl Facts {
         if self.discarded.len() == MAX_DISCARDED {
             self.discarded.remove(0);
         }
-        self.discarded.push(Discarded { step, nodes, effects: facts.into_effects(), has_unknown_past });
+        self.discarded.push(Discarded {
+            step,
+            nodes,
+            effects: facts.into_effects(),
+            has_unknown_past,
+        });
     }
 
     /// Ends the run and its call for good, with the step before this one as their last.
@@ -182,7 +192,8 @@ impl Facts {
             TaskNote::Refused { error, .. } => {
                 let (message, kind) = (error.clone(), Some(ErrorKind::WrongType));
                 if let Some(call) = self.call.as_mut().filter(|call| call.end.is_none()) {
-                    call.refusal = Some(Box::new(Failure { message, kind, step: None, node: None }));
+                    call.refusal =
+                        Some(Box::new(Failure { message, kind, step: None, node: None }));
                 }
             }
             _ => {}

@@ -1,8 +1,6 @@
 //! The notes of format 1, read as those of today.
 
-use super::{
-    Blob, ChildStep, Failure, Id, Note, Parked, StepFacts, TaskId, TaskNote, Time, Wait,
-};
+use super::{Blob, ChildStep, Failure, Id, Note, Parked, StepFacts, TaskId, TaskNote, Time, Wait};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

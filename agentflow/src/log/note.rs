@@ -54,24 +54,69 @@ pub struct TaskId {
 #[serde(rename_all = "snake_case")]
 pub enum TaskNote {
     /// It waits. Only what has changed since it last waited is listed.
-    Parked { added: Vec<Wait>, answered: Vec<(Id, String)>, removed: Vec<Id> },
-    Answered { id: Id, key: String, value: Blob, by: Option<Caller> },
+    Parked {
+        added: Vec<Wait>,
+        answered: Vec<(Id, String)>,
+        removed: Vec<Id>,
+    },
+    Answered {
+        id: Id,
+        key: String,
+        value: Blob,
+        by: Option<Caller>,
+    },
     /// A stored answer did not fit its type, and the question is open again.
-    Refused { id: Id, why: String, error: String },
+    Refused {
+        id: Id,
+        why: String,
+        error: String,
+    },
     /// It took a signal: for the wait `id`, or with none to set it aside for its type.
-    Received { id: Option<Id>, key: String, message: u64, value: Blob },
-    Deadline { id: Id, at: Time },
-    Expired { id: Id, key: String },
-    EffectStarted { id: Id, key: String, node: String, part: Vec<String> },
-    EffectFinished { id: Id, key: String, result: Blob },
-    EffectFailed { id: Id, key: String, error: String },
+    Received {
+        id: Option<Id>,
+        key: String,
+        message: u64,
+        value: Blob,
+    },
+    Deadline {
+        id: Id,
+        at: Time,
+    },
+    Expired {
+        id: Id,
+        key: String,
+    },
+    EffectStarted {
+        id: Id,
+        key: String,
+        node: String,
+        part: Vec<String>,
+    },
+    EffectFinished {
+        id: Id,
+        key: String,
+        result: Blob,
+    },
+    EffectFailed {
+        id: Id,
+        key: String,
+        error: String,
+    },
     Child(ChildStep),
     /// It has finished, in a step that has not.
-    Held { version: u32, update: Blob },
+    Held {
+        version: u32,
+        update: Blob,
+    },
     /// Its held update did not fold, so it must run again.
     Dropped,
     /// A try failed. Unless it was the last, another followed or `#[on_error]` took over.
-    Failed { node: String, path: Vec<Segment>, error: String, is_last: bool },
+    Failed {
+        node: String,
+        path: Vec<Segment>,
+        error: String,
+        is_last: bool,
+    },
 }
 
 /// A checkpoint of a subgraph.

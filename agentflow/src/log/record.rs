@@ -257,7 +257,9 @@ impl Record {
             header: Header { step, from, at, status, thread, head },
             checkpoint: body.checkpoint.map(|checkpoint| checkpoint.map(range)),
             notes: range(&body.notes),
-            snapshot: body.snapshot.map(|it| Snapshot { facts: range(&it.facts), repeats: it.repeats }),
+            snapshot: body
+                .snapshot
+                .map(|it| Snapshot { facts: range(&it.facts), repeats: it.repeats }),
             bytes,
         })
     }

@@ -135,7 +135,11 @@ impl StepFacts {
         }
     }
 
-    fn child_step(&mut self, task: Id, ChildStep { id, graph, step, has_base, checkpoint, .. }: ChildStep) {
+    fn child_step(
+        &mut self,
+        task: Id,
+        ChildStep { id, graph, step, has_base, checkpoint, .. }: ChildStep,
+    ) {
         let child = self.children.entry(id).or_insert_with(|| {
             self.tasks.entry(task).or_default().children.push(id);
             Child { task, graph, step, checkpoints: Vec::new(), tasks: Vec::new() }
@@ -150,7 +154,8 @@ impl StepFacts {
         while let Some(id) = finished.pop() {
             gone.insert(id);
             for child in self.tasks.swap_remove(&id).into_iter().flat_map(|it| it.children) {
-                finished.extend(self.children.swap_remove(&child).into_iter().flat_map(|it| it.tasks));
+                finished
+                    .extend(self.children.swap_remove(&child).into_iter().flat_map(|it| it.tasks));
             }
         }
         // The tasks around the subgraph no longer wait as they did, and must run again after a crash.

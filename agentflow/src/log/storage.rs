@@ -219,9 +219,7 @@ impl Log {
         loop {
             let page = walk.page(self).await?;
             for record in &page {
-                let is_it = |note: &Note| {
-                    matches!(note, Note::Task(_, TaskNote::Received { message: it, .. }) if *it == message)
-                };
+                let is_it = |note: &Note| matches!(note, Note::Task(_, TaskNote::Received { message: it, .. }) if *it == message);
                 if record.notes()?.iter().any(is_it) {
                     return Ok(true);
                 }

@@ -5,7 +5,9 @@
 
 use super::{Id, Log, OpenThread, outbox::Mark};
 use crate::{
-    checkpoint::{Claim, Commit, Entry, Pending, Status, StorageError, StorageErrorKind, with_retries},
+    checkpoint::{
+        Claim, Commit, Entry, Pending, Status, StorageError, StorageErrorKind, with_retries,
+    },
     error::Error,
     plumbing::lock,
 };
@@ -108,7 +110,9 @@ impl Writer {
         }
         match &*lock(&self.link) {
             Link { failure: Some(failure), .. } => Err(failure.clone()),
-            Link { claim: Some(claim), .. } if claim.is_lost() => Err(StorageErrorKind::Lost.into()),
+            Link { claim: Some(claim), .. } if claim.is_lost() => {
+                Err(StorageErrorKind::Lost.into())
+            }
             Link { claim: Some(_), .. } => Ok(()),
             _ => Err(StorageError::new(StorageErrorKind::Lost, "the run is over")),
         }
@@ -179,6 +183,10 @@ impl Writer {
     /// The status in the last record that is known to have landed.
     pub fn landed_status(&self) -> Option<Status> {
         lock(&self.link).landed.map(|landed| landed.position.status)
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.accepted.initialized()
     }
 
     pub async fn accepted(&self) {
@@ -295,6 +303,7 @@ async fn land(log: Log, claim: Arc<dyn Claim>, commit: Commit) -> Result<(), Sto
     };
     // An earlier try may have landed, with only its reply lost.
     let Some(last) = commit.entries.last() else { return Err(error) };
-    let stored = with_retries(|| log.checkpointer.read(&log.thread, last.seq..last.seq + 1)).await?;
+    let stored =
+        with_retries(|| log.checkpointer.read(&log.thread, last.seq..last.seq + 1)).await?;
     if stored.first() == Some(last) { Ok(()) } else { Err(error) }
 }

@@ -202,11 +202,13 @@ impl<G: Graph> Settings<G> {
             let scope = scope.get_or_insert_default();
             (scope.tap, scope.observer) = (tap.clone(), observer);
         }
-        let (mut limits, mut breakpoints, mut options) = (Limits::default(), G::Set::EMPTY, self.options);
+        let (mut limits, mut breakpoints, mut options) =
+            (Limits::default(), G::Set::EMPTY, self.options);
         if let Some(options) = &mut options {
             options.apply::<G>(&mut scope, &mut limits, &mut breakpoints);
         }
-        let cx = Ctx { deps: self.deps, task: Task::new(scope.map(Arc::from), limits, step, visit) };
+        let cx =
+            Ctx { deps: self.deps, task: Task::new(scope.map(Arc::from), limits, step, visit) };
         let mut machine = Machine::new(board, cx, keeper);
         (machine.watch, machine.breakpoints) = (watch, breakpoints);
         async move {
@@ -220,7 +222,8 @@ impl<G: Graph> Settings<G> {
                 }));
                 match options.as_ref().and_then(|options| options.time_left()) {
                     None => drive.await,
-                    Some((left, limit)) => (Box::pin(Tap::within(tap.as_deref(), left, drive)).await)
+                    Some((left, limit)) => (Box::pin(Tap::within(tap.as_deref(), left, drive))
+                        .await)
                         .unwrap_or_else(|| Err(timed_out(limit))),
                 }
             };

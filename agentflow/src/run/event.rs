@@ -89,7 +89,9 @@ impl<S, U> Event<S, U> {
             Self::Task { origin, phase } => Event::Task { origin, phase },
             Self::Custom { origin, value } => Event::Custom { origin, value },
             Self::SubgraphUpdate { origin, update } => Event::SubgraphUpdate { origin, update },
-            Self::SubgraphValues { step, path, state } => Event::SubgraphValues { step, path, state },
+            Self::SubgraphValues { step, path, state } => {
+                Event::SubgraphValues { step, path, state }
+            }
             Self::Done(state) => Event::Done(state.into()),
             Self::Paused(pause) => Event::Paused(pause),
         }

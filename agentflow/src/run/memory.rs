@@ -1,6 +1,8 @@
 //! A run that stores nothing.
 
-use super::{Board, Frozen, Halt, Keeper, Launch, Opened, Outcome, Run, Settings, Update, fold_with};
+use super::{
+    Board, Frozen, Halt, Keeper, Launch, Opened, Outcome, Run, Settings, Update, fold_with,
+};
 use crate::{
     error::{Error, ErrorKind},
     graph::Graph,
@@ -40,7 +42,10 @@ impl<G: Graph> Launch<G> for InMemory<G> {
     type Loaded = G::State;
 
     #[inline]
-    fn load(self, settings: &mut Settings<G>) -> impl Future<Output = Result<G::State, Error>> + Send {
+    fn load(
+        self,
+        settings: &mut Settings<G>,
+    ) -> impl Future<Output = Result<G::State, Error>> + Send {
         ready(settings.begin().and_then(|_| Ok(self.0?)))
     }
 

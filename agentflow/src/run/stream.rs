@@ -46,7 +46,8 @@ impl<S: State, F> RunStream<S, F> {
         let (reports, updates) = (last.clone(), last.clone());
         let tap =
             Arc::new(Tap::new(mode.wanted(), move |it| _ = reports.send(Ok(Event::of_report(it)))));
-        let run = start(tap.clone(), mode.watch(move |event| _ = updates.send(Ok(event.convert()))));
+        let run =
+            start(tap.clone(), mode.watch(move |event| _ = updates.send(Ok(event.convert()))));
         let run: BoxFuture<'static, ()> = Box::pin(async move {
             let mut last = Last::<S, F>(Some(last));
             let outcome = run.await.map(Event::of_outcome);

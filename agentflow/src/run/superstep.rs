@@ -95,7 +95,10 @@ impl<G: Graph, K: Keeper<G>, E: Send> Machine<G, K, E> {
 
             let is_check = K::STORES && self.keeper.is_checking();
             self.run_tasks().await;
-            if is_check && let Some(step) = self.keeper.end_check(&mut self.board, &mut self.results).await? {
+            if is_check
+                && let Some(step) =
+                    self.keeper.end_check(&mut self.board, &mut self.results).await?
+            {
                 self.results = Results::new();
                 (self.cx.task.step, self.cx.task.steps_left) = (step, self.cx.task.steps_left + 1);
                 self.cx.task.observer().inspect(|observer| observer.end_step());

@@ -108,7 +108,9 @@ impl<U, F: Future<Output = Result<U, NodeError>>> Future for Call<'_, F> {
     fn poll(self: Pin<&mut Self>, waker: &mut Context<'_>) -> Poll<Self::Output> {
         let call = self.project();
         let ended = match ready!(poll_contained("it", call.node, waker)) {
-            _ if call.task.must_wait() => call.task.park().map_or_else(Ended::Failed, Ended::Parked),
+            _ if call.task.must_wait() => {
+                call.task.park().map_or_else(Ended::Failed, Ended::Parked)
+            }
             Ok(Ok(update)) => Ended::Done(update),
             Ok(Err(error)) => Ended::Failed(error.into_error()),
             Err(panic) => Ended::Failed(panic),
@@ -205,7 +207,11 @@ async fn tries<G: Graph>(board: &Frozen<G>, cx: &Ctx<G::Deps>) -> Result<Update<
         }
         Box::pin(cx.task.record_failed_try(&error)).await?;
         tokio::time::sleep(delay).await;
-        cx.task.scope.iter().flat_map(|scope| &scope.writer).try_for_each(|it| it.check().map_err(Error::from))?;
+        cx.task
+            .scope
+            .iter()
+            .flat_map(|scope| &scope.writer)
+            .try_for_each(|it| it.check().map_err(Error::from))?;
         cx.task.begin_retry();
     }
 }

@@ -33,7 +33,11 @@ impl Amendment {
     }
 
     /// Sets an entry of the metadata.
-    pub fn metadata(mut self, key: impl Into<String>, value: &impl Serialize) -> Result<Self, Error> {
+    pub fn metadata(
+        mut self,
+        key: impl Into<String>,
+        value: &impl Serialize,
+    ) -> Result<Self, Error> {
         let value = Payload::new(value).map_err(|why| unstorable("the metadata", why))?;
         self.metadata.insert(key.into(), Some(value.as_bytes().to_vec()));
         Ok(self)
@@ -59,7 +63,8 @@ impl AnyThread {
     pub async fn create(&self, caller: Option<Caller>, amendment: Amendment) -> Result<(), Error> {
         let created = async {
             check(&amendment, None, caller.as_ref())?;
-            let opening = Opening { caller, amendment: needed(amendment, None)?, ..Opening::default() };
+            let opening =
+                Opening { caller, amendment: needed(amendment, None)?, ..Opening::default() };
             let claimed = self.claim_new("it exists already").await?;
             let opened = claimed.writer.thread().open(opening, Status::Done);
             claimed.end(opened).await
@@ -68,7 +73,11 @@ impl AnyThread {
     }
 
     /// Sets a label, by which [lists](super::Threads::label) find the thread. It works during a run.
-    pub async fn label(&self, key: impl Into<String>, value: impl Into<String>) -> Result<(), Error> {
+    pub async fn label(
+        &self,
+        key: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Result<(), Error> {
         self.amend(Amendment::default().label(key, value)).await.map(drop)
     }
 
@@ -85,7 +94,11 @@ impl AnyThread {
 }
 
 /// Refuses what would take a thread with this summary past a limit.
-pub fn check(amendment: &Amendment, summary: Option<&Summary>, caller: Option<&Caller>) -> Result<(), Error> {
+pub fn check(
+    amendment: &Amendment,
+    summary: Option<&Summary>,
+    caller: Option<&Caller>,
+) -> Result<(), Error> {
     let invalid = |message: String| Err(Error::new(ErrorKind::InvalidInput, message));
     let values = amendment.labels.values().flatten().chain(caller.map(|caller| &caller.id));
     let mut texts = amendment.labels.keys().chain(amendment.metadata.keys()).chain(values);
@@ -104,14 +117,19 @@ pub fn check(amendment: &Amendment, summary: Option<&Summary>, caller: Option<&C
     let metadata = summary.into_iter().flat_map(|summary| &summary.metadata);
     let kept = metadata.filter(|(key, _)| !amendment.metadata.contains_key(*key));
     let given = amendment.metadata.iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
-    if kept.chain(given).map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_METADATA_BYTES {
+    if kept.chain(given).map(|(key, value)| key.len() + value.len()).sum::<usize>()
+        > MAX_METADATA_BYTES
+    {
         return invalid(format!("a thread has at most {MAX_METADATA_BYTES} bytes of metadata"));
     }
     Ok(())
 }
 
 /// The amendment as it is stored, unless it would change nothing.
-pub fn needed(mut amendment: Amendment, summary: Option<&Summary>) -> Result<Option<Amendment>, Error> {
+pub fn needed(
+    mut amendment: Amendment,
+    summary: Option<&Summary>,
+) -> Result<Option<Amendment>, Error> {
     if amendment == Amendment::default() {
         return Ok(None);
     }

@@ -19,7 +19,6 @@ pub(super) const AT_ONCE: usize = 16;
 /// A graph with a place to keep its threads. Made by the graph's `checkpointer`.
 ///
 /// It is cheap to clone, and clones share the threads that it keeps warm.
-#[derive(Clone)]
 pub struct App<G: Graph> {
     graph: G,
     checkpointer: Arc<dyn Checkpointer>,
@@ -32,8 +31,11 @@ pub struct App<G: Graph> {
 impl<G: Graph> App<G> {
     /// The same as `graph.checkpointer(checkpointer)`, for code that is generic over graphs.
     pub fn new(graph: G, checkpointer: impl Checkpointer) -> Self {
-        let (checkpointer, access) = (Arc::new(checkpointer), Access::Only(G::TOPOLOGY));
-        let warm = Arc::new(Warm::new(64 << 20));
+        Self::on(graph, Arc::new(checkpointer))
+    }
+
+    pub(crate) fn on(graph: G, checkpointer: Arc<dyn Checkpointer>) -> Self {
+        let (access, warm) = (Access::Only(G::TOPOLOGY), Arc::new(Warm::new(64 << 20)));
         Self { graph, checkpointer, access, warm, kept_steps: None, ttl: None }
     }
 
@@ -100,13 +102,14 @@ impl<G: DurableGraph> App<G> {
             due_by: Some(now.in_millis()),
             ..Query::default()
         };
-        let checked = scan(self.checkpointer.clone(), query).err_into().map_ok(|listing| async move {
-            match self.is_due(&listing, now).await {
-                Err(error) if error.kind() == ErrorKind::Storage => Err(error),
-                // A thread that does not open is due, so that resuming it tells someone.
-                due => Ok(due.unwrap_or(true).then_some(listing.id)),
-            }
-        });
+        let checked =
+            scan(self.checkpointer.clone(), query).err_into().map_ok(|listing| async move {
+                match self.is_due(&listing, now).await {
+                    Err(error) if error.kind() == ErrorKind::Storage => Err(error),
+                    // A thread that does not open is due, so that resuming it tells someone.
+                    due => Ok(due.unwrap_or(true).then_some(listing.id)),
+                }
+            });
         checked.try_buffered(AT_ONCE).try_filter_map(|id| ready(Ok(id))).try_collect().await
     }
 
@@ -124,6 +127,13 @@ impl<G: DurableGraph> App<G> {
         let reader = Writer::read_only(log, trail.open(&tip)?);
         reader.read_awaited_signals().await?;
         Ok(reader.thread().any_news(now))
+    }
+}
+
+impl<G: Graph> Clone for App<G> {
+    fn clone(&self) -> Self {
+        let (graph, checkpointer) = (self.graph.clone(), self.checkpointer.clone());
+        Self { graph, checkpointer, warm: self.warm.clone(), ..*self }
     }
 }
 

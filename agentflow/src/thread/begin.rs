@@ -170,7 +170,8 @@ impl<G: DurableGraph> Beginning<'_, G> {
         }
         let goes_first = call.was_queued || policy == IfUnfinished::Abandon;
         if !goes_first && self.claimed.oldest_queued().await?.is_some() {
-            let message = "other input is queued; go behind it with `.queued()`, or run it with `wake`";
+            let message =
+                "other input is queued; go behind it with `.queued()`, or run it with `wake`";
             return Err(Error::new(ErrorKind::Busy, message));
         }
         let Origin { typed, .. } = self.origin(from).await?;
@@ -245,7 +246,8 @@ impl<G: DurableGraph> Beginning<'_, G> {
             }
             with_update if from.is_some() => {
                 let cause = if with_update.is_some() { Cause::Update } else { Cause::Fork };
-                with_update.map_or(Ok(()), |it| keeper.fold_input(&mut board.state, it, None, false))?;
+                with_update
+                    .map_or(Ok(()), |it| keeper.fold_input(&mut board.state, it, None, false))?;
                 let header = Header { cause, parent: from, opening: Some(opening), status };
                 keeper.write_stored(header, &board.state, &next, None)?;
             }
@@ -264,7 +266,9 @@ impl<G: DurableGraph> Beginning<'_, G> {
     fn settings_to_keep(&self, mut settings: RunSettings) -> RunSettings {
         let status = self.status();
         self.facts(|facts| match (status, facts.step.failure().and_then(|failure| failure.kind)) {
-            (Status::Paused, _) if facts.step.waits().next().is_none() => settings.pause_before = None,
+            (Status::Paused, _) if facts.step.waits().next().is_none() => {
+                settings.pause_before = None
+            }
             (Status::Failed, Some(ErrorKind::StepLimit)) => settings.step_limit = None,
             (Status::Failed, Some(ErrorKind::Timeout)) => settings.timeout = None,
             _ => {}
@@ -323,7 +327,8 @@ impl<G: DurableGraph> Beginning<'_, G> {
         if self.status() == Status::Paused && !self.claimed.has_news().await? {
             let thread = self.claimed.writer.thread();
             let head = thread.head().ok_or_else(no_thread)?;
-            let pause = resting_pause(Status::Paused, head.step, &head.next, thread.step(), G::TOPOLOGY)?;
+            let pause =
+                resting_pause(Status::Paused, head.step, &head.next, thread.step(), G::TOPOLOGY)?;
             return Ok(Begun::Repeat(id, Some(Outcome::Paused(pause))));
         }
         let command = Command { settings: command.settings, ..Command::new(Action::Resume) };
@@ -334,7 +339,10 @@ impl<G: DurableGraph> Beginning<'_, G> {
 }
 
 /// The answers by their questions' ids, if each of those is open.
-pub fn accept(step: &StepFacts, answers: Vec<(String, Payload)>) -> Result<IndexMap<Id, Answer>, Error> {
+pub fn accept(
+    step: &StepFacts,
+    answers: Vec<(String, Payload)>,
+) -> Result<IndexMap<Id, Answer>, Error> {
     if answers.is_empty() {
         return Ok(IndexMap::new());
     }
@@ -353,7 +361,10 @@ pub fn accept(step: &StepFacts, answers: Vec<(String, Payload)>) -> Result<Index
             )));
         };
         if wait.until.is_some_and(Time::is_past) {
-            return Err(not_open(format!("the question {:?} has expired; call `resume`", wait.key)));
+            return Err(not_open(format!(
+                "the question {:?} has expired; call `resume`",
+                wait.key
+            )));
         }
         Ok((wait.id, Answer { task: wait.task, key: wait.key.clone(), value: Blob(value) }))
     });

@@ -5,9 +5,7 @@ use crate::{
     checkpoint::{Amendment, Status},
     error::{Error, ErrorKind},
     graph::DurableGraph,
-    log::{
-        Base, CallId, Caller, Cause, Checkpoint, Id, Opening, Place, RunSettings, RunStart,
-    },
+    log::{Base, CallId, Caller, Cause, Checkpoint, Id, Opening, Place, RunSettings, RunStart},
 };
 
 /// The step that a command goes on from.
@@ -36,7 +34,9 @@ impl<G: DurableGraph> Beginning<'_, G> {
             None => {
                 let typed = match (self.warm.take(), &self.claimed.trail) {
                     (Some(warm), _) => Some(warm),
-                    (None, Some(trail)) => trail.restore()?.as_ref().map(Typed::restore).transpose()?,
+                    (None, Some(trail)) => {
+                        trail.restore()?.as_ref().map(Typed::restore).transpose()?
+                    }
                     (None, None) => None,
                 };
                 let thread = self.claimed.writer.thread();
@@ -80,7 +80,10 @@ impl AnyThread {
             let amendment = super::amend::needed(super::amend::copy_of(&summary), None)?;
             super::amend::check(&Amendment::default(), None, caller.as_ref())?;
             let claimed = fork.claim_new("it exists already; fork into a new id").await?;
-            claimed.writer.thread().set_graph(self.access.graph().map_or(&summary.graph, |it| it.name));
+            claimed
+                .writer
+                .thread()
+                .set_graph(self.access.graph().map_or(&summary.graph, |it| it.name));
             let opening = Opening { caller, amendment, ..Opening::default() };
             claimed.end(claimed.copy(&source, Copy::Fork { is_latest }, opening)).await
         };
@@ -102,7 +105,9 @@ impl AnyThread {
 
 pub enum Copy {
     /// To a new thread. Of the source's latest step, that takes the subgraphs in flight too.
-    Fork { is_latest: bool },
+    Fork {
+        is_latest: bool,
+    },
     Rewind,
 }
 
@@ -117,9 +122,12 @@ impl Claimed {
         let mut thread = self.writer.thread();
         let (step, id, parent, caller) = match copy {
             Copy::Fork { .. } => (restored.step, Id::random(), Place::Start, None),
-            Copy::Rewind => {
-                (thread.next_step(), restored.id, Place::Step(restored.step), opening.caller.clone())
-            }
+            Copy::Rewind => (
+                thread.next_step(),
+                restored.id,
+                Place::Step(restored.step),
+                opening.caller.clone(),
+            ),
         };
         opening.run = (!next.is_empty()).then(|| new_run(run, caller));
         let base = Some(Base { id, version: restored.image.version(), state: &state[..] });
@@ -129,7 +137,8 @@ impl Claimed {
             Copy::Rewind => thread.checkpoint(checkpoint, Some(opening), status),
             Copy::Fork { is_latest } => {
                 let has_children = is_latest && facts.step.children().next().is_some();
-                let in_flight = has_children.then(|| facts.step.forked(restored.id, restored.head.visit));
+                let in_flight =
+                    has_children.then(|| facts.step.forked(restored.id, restored.head.visit));
                 thread.fork(checkpoint, in_flight, opening, status)
             }
         }

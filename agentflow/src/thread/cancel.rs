@@ -24,6 +24,13 @@ impl AnyThread {
         self.await_cancel(call).await
     }
 
+    /// Like [`cancel`](Self::cancel), but a call that is running has its run
+    /// [abandoned](super::Thread::abandon), so that the thread is done.
+    pub async fn cancel_and_abandon(&self, call: CallId) -> Result<(), Error> {
+        self.request_cancel(call, true).await?;
+        self.await_cancel(call).await
+    }
+
     pub(crate) async fn request_cancel(&self, call: CallId, abandons: bool) -> Result<(), Error> {
         let requested = async {
             match self.existing_call(call).await?.status() {

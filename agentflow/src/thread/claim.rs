@@ -62,7 +62,8 @@ impl AnyThread {
     }
 
     async fn load(&self, tip: &Tip) -> Result<(OpenThread, Trail), Error> {
-        let missing = || Error::new(ErrorKind::Corrupt, format!("record {} is missing", tip.last.seq));
+        let missing =
+            || Error::new(ErrorKind::Corrupt, format!("record {} is missing", tip.last.seq));
         let trail = Trail::up_to(&self.log, tip.last.clone()).await?.ok_or_else(missing)?;
         Ok((trail.open(tip)?, trail))
     }

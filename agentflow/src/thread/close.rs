@@ -2,6 +2,7 @@
 
 use super::{
     Thread,
+    launch::Final,
     prune::{prune, snapshot_if_due},
     snapshot,
     steps::{StepWriter, Typed},
@@ -10,8 +11,8 @@ use crate::{
     checkpoint::Status,
     error::{Error, ErrorKind},
     graph::{DurableGraph, Graph},
-    log::{CallKind, CallStart, ClaimGuard, Note, RunId, Writer},
-    run::{Frozen, Halt, Pause, PauseReason, Update},
+    log::{CallKind, CallRecord, CallStart, ClaimGuard, Note, RunId, Writer},
+    run::{Frozen, Halt, Outcome, Pause, PauseReason, Update},
 };
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
@@ -38,6 +39,24 @@ pub enum Closed<S> {
     Done(Arc<S>),
     /// With the state, unless a try that was timed out still holds it.
     Paused(Pause, Option<Arc<S>>),
+}
+
+impl<S> Closed<S> {
+    pub fn into_outcome<F: Final<S>>(self) -> Outcome<F> {
+        match self {
+            Self::Done(state) => Outcome::Done(F::from_shared(state)),
+            Self::Paused(pause, _) => Outcome::Paused(pause),
+        }
+    }
+}
+
+impl<G: DurableGraph> StepWriter<G> {
+    /// The call that its steps belong to, as it stands before the first of them.
+    pub fn call_record(&self) -> Option<CallRecord> {
+        let call = self.call.as_ref()?;
+        let (start, run) = (call.start.clone()?, call.run.map(|run| run.0));
+        Some(CallRecord { start, run, refusal: None, end: None })
+    }
 }
 
 /// `is_shared` says whether the app may keep the state of a run that is done.
@@ -72,11 +91,17 @@ impl<G: DurableGraph> ThreadCall<G> {
         self.thread.steps_to_keep(&self.claim).is_some()
     }
 
-    async fn end_in_time(self: Box<Self>, halt: Result<Halt, Error>) -> Result<Option<Pause>, Error> {
-        let (deadline, (halt, error)) = (self.deadline, match halt {
-            Ok(halt) => (Ok(halt), None),
-            Err(error) => (Err(Note::Failed((&error).into())), Some(error)),
-        });
+    async fn end_in_time(
+        self: Box<Self>,
+        halt: Result<Halt, Error>,
+    ) -> Result<Option<Pause>, Error> {
+        let (deadline, (halt, error)) = (
+            self.deadline,
+            match halt {
+                Ok(halt) => (Ok(halt), None),
+                Err(error) => (Err(Note::Failed((&error).into())), Some(error)),
+            },
+        );
         let ended = match deadline {
             None => self.end(halt).await,
             Some(deadline) => {
@@ -84,7 +109,9 @@ impl<G: DurableGraph> ThreadCall<G> {
                 match tokio::time::timeout(patience, tokio::spawn(self.end(halt))).await {
                     Ok(Ok(ended)) => ended,
                     Ok(Err(panic)) => Err(Error::new(ErrorKind::Panic, panic)),
-                    Err(_) => Err(Error::new(ErrorKind::Timeout, "the run's end was not stored in time")),
+                    Err(_) => {
+                        Err(Error::new(ErrorKind::Timeout, "the run's end was not stored in time"))
+                    }
                 }
             }
         };
@@ -97,6 +124,10 @@ impl<G: DurableGraph> ThreadCall<G> {
         if let Err(refusal) = self.record_command() {
             writer.release().await;
             return Err(refusal);
+        }
+        if !writer.is_accepted() {
+            // Any failure to store it shows again below.
+            _ = writer.flush_command().await;
         }
         let ended = match halt {
             Ok(Halt::Done) => Ok(None),

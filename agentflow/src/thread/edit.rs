@@ -66,8 +66,13 @@ impl<G: DurableGraph> Thread<G> {
             command.check()?;
             let (claimed, warm) = self.claim_typed().await?;
             let deps = self.app.graph().clone().into_deps();
-            let mut beginning =
-                Beginning { thread: self, claimed: &claimed, warm, deps: &deps, mode: Mode::Submit };
+            let mut beginning = Beginning {
+                thread: self,
+                claimed: &claimed,
+                warm,
+                deps: &deps,
+                mode: Mode::Submit,
+            };
             let edited = contain("the call", pin!(beginning.edit(command))).await.flatten();
             let (typed, place) = (claimed.keep_if_ok(edited).await?, beginning.place());
             self.finish(&claimed.writer).await?;
@@ -138,7 +143,10 @@ pub fn abandon(thread: &mut OpenThread, opening: Opening) -> Result<(), Error> {
 
 impl<G: DurableGraph> Beginning<'_, G> {
     /// Gives the state afterwards, if it is at hand.
-    async fn edit(&mut self, command: Command<Update<G>>) -> Result<Option<Typed<Arc<G::State>>>, Error> {
+    async fn edit(
+        &mut self,
+        command: Command<Update<G>>,
+    ) -> Result<Option<Typed<Arc<G::State>>>, Error> {
         self.check_guard(&command)?;
         if self.is_repeat(&command) {
             return Ok(None);
@@ -164,7 +172,9 @@ impl<G: DurableGraph> Beginning<'_, G> {
             (Action::Rewind, _) => (Cause::Fork, None, None),
             (Action::Abandon, _) => (Cause::Abandon, None, None),
             (Action::Update(update), _) => (Cause::Update, None, Some(update)),
-            (Action::UpdateAs(node, update), _) => (Cause::UpdateAs, Some(node_named::<G>(&node)?), Some(update)),
+            (Action::UpdateAs(node, update), _) => {
+                (Cause::UpdateAs, Some(node_named::<G>(&node)?), Some(update))
+            }
             _ => return Err(Error::new(ErrorKind::InvalidInput, "this call is no edit")),
         };
         let Origin { typed, next, run } = self.origin(from).await?;
@@ -202,9 +212,11 @@ fn failed_steps_task(thread: &OpenThread, task: &str) -> Result<Id, Error> {
         Error::new(ErrorKind::NotOpen, "only a task of a failed step can be completed by hand")
     })?;
     let slots = 0..log::frontier::tasks(&head.next)?.len();
-    let found = Id::parse(task).filter(|&id| slots.into_iter().any(|it| thread.task_id(it) == Some(id)));
+    let found =
+        Id::parse(task).filter(|&id| slots.into_iter().any(|it| thread.task_id(it) == Some(id)));
     found.ok_or_else(|| {
-        let message = format!("the failed step has no task {task:.64?}; `snapshot` lists its tasks");
+        let message =
+            format!("the failed step has no task {task:.64?}; `snapshot` lists its tasks");
         Error::new(ErrorKind::NotFound, message)
     })
 }

@@ -34,14 +34,19 @@ impl<G: DurableGraph> Thread<G> {
         &self,
         step: u64,
     ) -> impl Stream<Item = Result<Snapshot<G::State>, Error>> + Send + Unpin + use<G> {
-        let snapshots = stream::try_unfold((self.any.clone(), None), move |(thread, newer)| async move {
-            let next = match newer {
-                Some(newer) => Trail::back(newer, &thread.log).await?.map(|trail| (trail, false)),
-                None => thread.trail_from(step).await?,
-            };
-            let Some((trail, is_latest)) = next else { return Ok(None) };
-            Ok(trail.snapshot::<G>(is_latest)?.map(|snapshot| (snapshot, (thread, Some(trail)))))
-        });
+        let snapshots =
+            stream::try_unfold((self.any.clone(), None), move |(thread, newer)| async move {
+                let next = match newer {
+                    Some(newer) => {
+                        Trail::back(newer, &thread.log).await?.map(|trail| (trail, false))
+                    }
+                    None => thread.trail_from(step).await?,
+                };
+                let Some((trail, is_latest)) = next else { return Ok(None) };
+                Ok(trail
+                    .snapshot::<G>(is_latest)?
+                    .map(|snapshot| (snapshot, (thread, Some(trail)))))
+            });
         self.blamed_stream(snapshots)
     }
 }
@@ -74,13 +79,19 @@ impl AnyThread {
 
     /// The records from the checkpoint of `step` back, or from the newest if no step follows that.
     /// With `skips_notes`, records without a checkpoint may be left out.
-    pub(super) fn records_from(&self, step: u64, skips_notes: bool) -> BoxStream<'static, Result<Record, Error>> {
+    pub(super) fn records_from(
+        &self,
+        step: u64,
+        skips_notes: bool,
+    ) -> BoxStream<'static, Result<Record, Error>> {
         let pages = stream::try_unfold((self.clone(), None), move |(thread, walk)| async move {
             let (page, mut walk) = match walk {
                 Some(mut walk) => (Backwards::page(&mut walk, &thread.log).await?, walk),
                 None => {
                     let first = match thread.tip().await?.map(|tip| tip.last) {
-                        Some(last) if last.header.step > Some(step) => thread.log.find(step, &last).await?,
+                        Some(last) if last.header.step > Some(step) => {
+                            thread.log.find(step, &last).await?
+                        }
                         last => last,
                     };
                     let walk = Log::backwards(first.as_ref().map_or(0, |first| first.seq));

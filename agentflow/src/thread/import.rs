@@ -35,18 +35,25 @@ pub struct ImportedCall {
 
 impl ImportedCall {
     /// A call with no error, metadata or settings.
-    pub fn new(id: CallId, status: RunStatus, created_at: SystemTime, ended_at: SystemTime) -> Self {
+    pub fn new(
+        id: CallId,
+        status: RunStatus,
+        created_at: SystemTime,
+        ended_at: SystemTime,
+    ) -> Self {
         let settings = RunSettings::default();
         Self { id, status, created_at, ended_at, error: None, metadata: None, settings }
     }
 
     fn into_record(self) -> CallRecord {
         let (id, metadata, at) = (self.id.0, self.metadata.map(Blob), self.created_at.into());
-        let start = CallStart { id, kind: CallKind::Input, caller: None, metadata, at, was_queued: false };
+        let start =
+            CallStart { id, kind: CallKind::Input, caller: None, metadata, at, was_queued: false };
         let failure = self.error.map(|(kind, message)| {
             Box::new(Failure { message, kind: Some(kind), step: None, node: None })
         });
-        let status = if self.status == RunStatus::Running { RunStatus::Superseded } else { self.status };
+        let status =
+            if self.status == RunStatus::Running { RunStatus::Superseded } else { self.status };
         let end = End { status, at: self.ended_at.into(), seq: None, step: None, failure };
         CallRecord { start, run: Some(id), refusal: None, end: Some(end) }
     }

@@ -164,7 +164,12 @@ fn entries(record: &Record) -> Result<Vec<JournalEntry>, Error> {
     Ok(events.into_iter().map(|event| JournalEntry { step, at: at.into(), event }).collect())
 }
 
-fn of_task(task: TaskId, note: TaskNote, at: Time, events: &mut Vec<JournalEvent>) -> Result<(), CodecError> {
+fn of_task(
+    task: TaskId,
+    note: TaskNote,
+    at: Time,
+    events: &mut Vec<JournalEvent>,
+) -> Result<(), CodecError> {
     use JournalEvent as Event;
     let event = match note {
         TaskNote::Parked { added, .. } => {
@@ -188,12 +193,17 @@ fn of_task(task: TaskId, note: TaskNote, at: Time, events: &mut Vec<JournalEvent
         TaskNote::EffectFailed { id, key, error } => {
             Event::EffectFailed { effect: id.to_string(), key, error }
         }
-        TaskNote::Failed { node, path, error, is_last } => Event::TryFailed { node, path, error, is_last },
+        TaskNote::Failed { node, path, error, is_last } => {
+            Event::TryFailed { node, path, error, is_last }
+        }
         TaskNote::Child(ChildStep { graph, path, step, checkpoint, .. }) => {
             let Some(checkpoint) = parts(checkpoint.0.as_bytes()).next() else { return Ok(()) };
             Event::SubgraphStep { graph, path, change: Change::read(step, at, checkpoint?, None)? }
         }
-        TaskNote::Refused { .. } | TaskNote::Deadline { .. } | TaskNote::Held { .. } | TaskNote::Dropped => {
+        TaskNote::Refused { .. }
+        | TaskNote::Deadline { .. }
+        | TaskNote::Held { .. }
+        | TaskNote::Dropped => {
             return Ok(());
         }
     };

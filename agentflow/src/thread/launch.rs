@@ -2,10 +2,11 @@
 
 use super::{
     Thread,
-    begin::{Beginning, Begun, Mode, Ready},
+    begin::{Beginning, Begun, Ready},
     claim::Claimed,
     close::{Closed, ThreadCall, close},
     command::Command,
+    edit::node_named,
     steps::{StepWriter, Typed},
 };
 use crate::{
@@ -13,12 +14,14 @@ use crate::{
     context::{RunScope, Scope},
     error::Error,
     graph::{DurableGraph, Graph},
-    log::{CallId, RunId, RunStart, Writer},
+    log::{CallId, Id, RunId, RunStart, Writer},
     run::{Board, Frozen, Halt, Launch, Opened, Outcome, Settings, Update, contain, within},
     state::State,
 };
 use std::{marker::PhantomData, pin::pin, sync::Arc};
 use tokio::time::Instant;
+
+pub use super::begin::Mode;
 
 /// Marks a [`Run`](crate::Run) on a thread, which gives an [`Outcome`] with the final state as `F`.
 pub struct OnThread<G: Graph, F = <G as Graph>::State> {
@@ -68,6 +71,18 @@ pub enum Started<G: DurableGraph> {
     Queued(CallId),
 }
 
+impl<G: DurableGraph> Started<G> {
+    /// The id of a call that has nothing to run here.
+    pub fn call(&self) -> CallId {
+        match self {
+            Self::Ready(ready, _) => {
+                CallId(ready.call.as_ref().map_or(Id::UNKNOWN, |call| call.id))
+            }
+            Self::Over(call, _) | Self::Queued(call) => *call,
+        }
+    }
+}
+
 impl<G: DurableGraph, F> OnThread<G, F> {
     pub(super) fn giving<T>(self) -> OnThread<G, T> {
         let Self { thread, command, once_stopped, .. } = self;
@@ -83,8 +98,8 @@ impl<G: DurableGraph, F> OnThread<G, F> {
         command.settings = command.settings.or(options.stored.clone());
         command.context = command.context.or(options.run.context.take());
         command.caller = command.caller.or(options.run.caller.take());
-        let breakpoints = command.settings.pause_before.iter().flatten();
-        let checked = breakpoints.map(|node| super::edit::node_named::<G>(node).map(drop)).collect();
+        let mut breakpoints = command.settings.pause_before.iter().flatten();
+        let checked = breakpoints.try_for_each(|node| node_named::<G>(node).map(drop));
         thread.blamed(command.check().and(checked))?;
         Ok((thread, command))
     }
@@ -101,7 +116,9 @@ impl<G: DurableGraph, F> OnThread<G, F> {
         let deps = settings.deps.clone();
         let starting = async {
             let started = match thread.start(command, &deps, mode).await? {
-                Started::Queued(call) if mode == Mode::Run => thread.await_turn(call, &deps).await?,
+                Started::Queued(call) if mode == Mode::Run => {
+                    thread.await_turn(call, &deps).await?
+                }
                 started => started,
             };
             if let Started::Ready(_, claimed) = &started {
@@ -110,7 +127,9 @@ impl<G: DurableGraph, F> OnThread<G, F> {
             Ok(started)
         };
         Ok(match thread.blamed(within(timeout, Box::pin(starting)).await)? {
-            Started::Ready(ready, claimed) => Ok(opened(thread, *ready, claimed, once_stopped, settings)),
+            Started::Ready(ready, claimed) => {
+                Ok(opened(thread, *ready, claimed, once_stopped, settings))
+            }
             started => Err(started),
         })
     }
@@ -198,7 +217,8 @@ impl<G: DurableGraph, F: Final<G::State>> Launch<G> for OnThread<G, F> {
             Some(Outcome::Done(state)) => (state, None),
             outcome => (G::State::default(), outcome.and_then(Outcome::paused)),
         };
-        let (state, mut keeper) = StepWriter::of_thread(&Arc::new(Writer::in_memory()), Typed::new(state));
+        let (state, mut keeper) =
+            StepWriter::of_thread(&Arc::new(Writer::in_memory()), Typed::new(state));
         keeper.known_pause = pause.map(Box::new);
         Ok(Opened { board: Board::new(state), keeper, scope: None, step: 0, visit: 0 })
     }
@@ -213,13 +233,41 @@ impl<G: DurableGraph, F: Final<G::State>> Launch<G> for OnThread<G, F> {
         _: u64,
         halt: Result<Halt, Error>,
     ) -> Result<Self::Output, Error> {
-        Ok(match close(board, keeper, halt, F::IS_SHARED).await? {
-            Closed::Done(state) => Outcome::Done(F::from_shared(state)),
-            Closed::Paused(pause, _) => Outcome::Paused(pause),
-        })
+        close(board, keeper, halt, F::IS_SHARED).await.map(Closed::into_outcome)
     }
 
     fn outcome(outcome: Self::Output) -> Self::Output {
         outcome
+    }
+}
+
+/// Ends a run that a host has opened. The host needs the state of a paused run too.
+pub enum Hosted {}
+
+impl<G: DurableGraph> Launch<G> for Hosted {
+    type Output = Closed<G::State>;
+    type Final = Arc<G::State>;
+    type Keeper = StepWriter<G>;
+    type Loaded = Opened<G, StepWriter<G>>;
+
+    async fn load(self, _: &mut Settings<G>) -> Result<Self::Loaded, Error> {
+        match self {}
+    }
+
+    fn open(loaded: Self::Loaded) -> Self::Loaded {
+        loaded
+    }
+
+    fn outcome(closed: Self::Output) -> Outcome<Self::Final> {
+        closed.into_outcome()
+    }
+
+    fn close(
+        board: Frozen<G>,
+        keeper: StepWriter<G>,
+        _: u64,
+        halt: Result<Halt, Error>,
+    ) -> impl Future<Output = Result<Self::Output, Error>> + Send {
+        close(board, keeper, halt, true)
     }
 }

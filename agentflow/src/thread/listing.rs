@@ -143,10 +143,13 @@ impl Threads {
         let (limit, spares_queued) = (self.limit.unwrap_or(usize::MAX), self.spares_unfinished());
         let listings = async move {
             let all = scan(self.checkpointer.clone(), self.query().await?).err_into();
-            let checked = all.map_ok(move |listing| {
-                let log = self.thread(&listing.id).log;
-                async move { Ok((!spares_queued || log.queued(1).await?.is_empty()).then_some(listing)) }
-            });
+            let checked =
+                all.map_ok(move |listing| {
+                    let log = self.thread(&listing.id).log;
+                    async move {
+                        Ok((!spares_queued || log.queued(1).await?.is_empty()).then_some(listing))
+                    }
+                });
             Ok::<_, Error>(checked.try_buffered(AT_ONCE).try_filter_map(|it| ready(Ok(it))))
         };
         futures_util::stream::once(listings).try_flatten().take(limit).boxed()
@@ -155,7 +158,8 @@ impl Threads {
     /// Deletes them all. Each is checked again under its claim, so one that has changed since it was
     /// listed stays, and so does one that is being run.
     pub async fn erase(self) -> Result<Erased, Error> {
-        let (query, unless_posted) = (self.query().await?, self.spares_unfinished().then_some(Topic::QUEUE));
+        let (query, unless_posted) =
+            (self.query().await?, self.spares_unfinished().then_some(Topic::QUEUE));
         let (this, query) = (&self, &query);
         let erasures = self.clone().stream().map_ok(|Listing { id, .. }| async move {
             let is_still = |summary: Option<&_>| {
@@ -167,7 +171,10 @@ impl Threads {
             }
         });
         let count = |Erased { threads, busy }, deleted: Option<bool>| {
-            let (threads, busy) = (threads + usize::from(deleted == Some(true)), busy + usize::from(deleted.is_none()));
+            let (threads, busy) = (
+                threads + usize::from(deleted == Some(true)),
+                busy + usize::from(deleted.is_none()),
+            );
             ready(Ok(Erased { threads, busy }))
         };
         erasures.try_buffer_unordered(AT_ONCE).boxed().try_fold(Erased::default(), count).await
@@ -194,7 +201,9 @@ impl Threads {
                 Some(Cursor { time: UNIX_EPOCH, id: id.clone() })
             }
             Some(After::Id(id)) => {
-                let gone = || Error::new(ErrorKind::NotFound, "it is gone; use `after_listing`").on_thread(id);
+                let gone = || {
+                    Error::new(ErrorKind::NotFound, "it is gone; use `after_listing`").on_thread(id)
+                };
                 let summary = self.thread(id).summary().await?.ok_or_else(gone)?;
                 Some(query.order.cursor(&Listing::new(id, summary)))
             }

@@ -64,7 +64,10 @@ impl<'a> Restored<'a> {
         checkpoint: Checkpoint<&'b [u8]>,
         state: &'b [u8],
     ) -> Checkpoint<&'b [u8]> {
-        Checkpoint { base: Some(Base { id: self.id, version: self.image.version(), state }), ..checkpoint }
+        Checkpoint {
+            base: Some(Base { id: self.id, version: self.image.version(), state }),
+            ..checkpoint
+        }
     }
 
     pub fn state<S: Durable>(&self) -> Result<S, Error> {
@@ -133,7 +136,8 @@ impl Trail {
 
     /// Format 1 has no snapshots of facts. It needs a base, and all since the frontier was chosen.
     fn is_whole(&self) -> bool {
-        let chose = |it: &Record| it.state().is_some_and(|state| Some(state.visit) == it.header.step);
+        let chose =
+            |it: &Record| it.state().is_some_and(|state| Some(state.visit) == it.header.step);
         let has_facts = self.0[0].facts().is_some() || self.0.iter().any(chose);
         has_facts && (self.base().is_some() || self.last().header.step.is_none())
     }
@@ -154,7 +158,8 @@ impl Trail {
     /// `None` before the first input.
     pub fn restore(&self) -> Result<Option<Restored<'_>>, Error> {
         let Some(base) = self.base() else { return Ok(None) };
-        let checkpoints = self.0[base..].iter().filter_map(|it| Some((it.header.step?, it.state()?)));
+        let checkpoints =
+            self.0[base..].iter().filter_map(|it| Some((it.header.step?, it.state()?)));
         Restored::replay(checkpoints).map(Some)
     }
 
@@ -171,7 +176,8 @@ impl Trail {
             let seq = record.checkpoint().map(|_| record.seq).or(record.header.head);
             Some((seq, HeadStep { id: base.id, step, visit, next: next.to_vec() }))
         });
-        let size = base.map_or(0, |base| base.state.len()) + base_record.facts().map_or(0, <[u8]>::len);
+        let size =
+            base.map_or(0, |base| base.state.len()) + base_record.facts().map_or(0, <[u8]>::len);
         let later = self.0.iter().filter(|record| record.seq != base_record.seq);
         let budget = ReplayBudget::new(size, later.map(|record| record.size() + RECORD_COST).sum());
         Ok(OpenThread::loaded(tip, Replayed::of(&self.0)?, head, budget))

@@ -7,7 +7,7 @@ mod begin;
 mod branch;
 mod cancel;
 mod claim;
-mod close;
+pub(crate) mod close;
 pub(crate) mod command;
 mod edit;
 mod frontier;
@@ -56,10 +56,15 @@ use std::{fmt, ops::Deref};
 ///
 /// The handle holds nothing, so it is cheap to make and to clone. What needs none of the graph's
 /// types, such as runs, labels and signals, it has from [`AnyThread`].
-#[derive(Clone)]
 pub struct Thread<G: Graph> {
     app: App<G>,
     any: AnyThread,
+}
+
+impl<G: Graph> Clone for Thread<G> {
+    fn clone(&self) -> Self {
+        Self { app: self.app.clone(), any: self.any.clone() }
+    }
 }
 
 impl<G: Graph> Deref for Thread<G> {
@@ -113,7 +118,8 @@ impl<G: DurableGraph> Thread<G> {
     ) -> Run<G, OnThread<G>> {
         let encoded = answers.into_iter().map(|(id, answer)| {
             let (id, answer) = (id.as_ref().to_owned(), Payload::new(&answer));
-            let answer = answer.map_err(|why| unstorable(format_args!("the answer to {id:.64?}"), why))?;
+            let answer =
+                answer.map_err(|why| unstorable(format_args!("the answer to {id:.64?}"), why))?;
             Ok((id, answer))
         });
         match encoded.collect() {

@@ -60,12 +60,11 @@ impl<G: DurableGraph> Thread<G> {
     /// Waits until the call has ended, in whatever process, and gives what awaiting it would have.
     /// It runs nothing itself.
     pub async fn outcome(&self, call: CallId) -> Result<Outcome<G::State>, Error> {
-        let mut watch = self.watch().await?;
         loop {
+            self.ended(call).await?;
             if let Some(outcome) = self.call_progress(call).await?.into_outcome() {
                 return self.blamed(outcome);
             }
-            watch.changed().await;
         }
     }
 
@@ -74,12 +73,17 @@ impl<G: DurableGraph> Thread<G> {
     pub async fn snapshot_after(&self, call: CallId) -> Result<Option<Snapshot<G::State>>, Error> {
         let snapshot = async {
             let end = self.existing_call(call).await?.end;
-            self.trail_at(end.and_then(|end| end.seq)).await?.map_or(Ok(None), |it| it.snapshot::<G>(true))
+            self.trail_at(end.and_then(|end| end.seq))
+                .await?
+                .map_or(Ok(None), |it| it.snapshot::<G>(true))
         };
         self.blamed(snapshot.await)
     }
 
-    fn named(&self, progress: Result<Progress<G::State>, Error>) -> Result<Progress<G::State>, Error> {
+    fn named(
+        &self,
+        progress: Result<Progress<G::State>, Error>,
+    ) -> Result<Progress<G::State>, Error> {
         match self.blamed(progress)? {
             Progress::Failed(error) => Ok(Progress::Failed(self.log.blame(error))),
             progress => Ok(progress),
@@ -106,7 +110,8 @@ impl<G: DurableGraph> Thread<G> {
             (RunStatus::Abandoned | RunStatus::Superseded, _) => Ok(Progress::Abandoned),
             (RunStatus::Stopped, _) if seq.is_none() => Ok(Progress::Abandoned),
             _ => {
-                let pruned = || Error::new(ErrorKind::NotFound, "the step that it ended at is not kept");
+                let pruned =
+                    || Error::new(ErrorKind::NotFound, "the step that it ended at is not kept");
                 let trail = self.trail_at(seq).await?.ok_or_else(pruned)?;
                 outcome_of::<G>(&trail, &trail.facts()?.step).map(Progress::Ended)
             }
@@ -141,13 +146,15 @@ impl<G: DurableGraph> Thread<G> {
 }
 
 /// The outcome that a thread at rest shows.
-fn outcome_of<G: DurableGraph>(trail: &Trail, facts: &StepFacts) -> Result<Outcome<G::State>, Error> {
+fn outcome_of<G: DurableGraph>(
+    trail: &Trail,
+    facts: &StepFacts,
+) -> Result<Outcome<G::State>, Error> {
     let restored = trail.restore()?.ok_or_else(no_thread)?;
     match trail.last().header.status {
         Status::Done => restored.state().map(Outcome::Done),
-        status => {
-            resting_pause(status, restored.step, restored.head.next, facts, G::TOPOLOGY).map(Outcome::Paused)
-        }
+        status => resting_pause(status, restored.step, restored.head.next, facts, G::TOPOLOGY)
+            .map(Outcome::Paused),
     }
 }
 

@@ -38,7 +38,9 @@ pub async fn prune(log: &Log, writer: &Writer, keep: u64) -> Result<(), Error> {
     let Some(oldest) = last.header.step.and_then(|step| (step + 1).checked_sub(keep.max(1))) else {
         return Ok(());
     };
-    let Some(record) = log.find(oldest, &last).await?.filter(|it| it.seq > 0) else { return Ok(()) };
+    let Some(record) = log.find(oldest, &last).await?.filter(|it| it.seq > 0) else {
+        return Ok(());
+    };
     let trail = Trail::up_to(log, record).await?.ok_or_else(no_thread)?;
     let Some(restored) = trail.restore()? else { return Ok(()) };
     let (state, thread) = (restored.image.to_bytes(), writer.thread().mark());

@@ -13,7 +13,9 @@ use crate::{
     codec,
     error::{Error, ErrorKind},
     graph::DurableGraph,
-    log::{Blob, CallId, CallRecord, CallStart, Note, Opening, Queued, RunSettings, RunStatus, Time},
+    log::{
+        Blob, CallId, CallRecord, CallStart, Note, Opening, Queued, RunSettings, RunStatus, Time,
+    },
     run::{Run, Update, contain, within},
 };
 use std::{pin::pin, sync::Arc, time::Duration};
@@ -44,7 +46,9 @@ impl<G: DurableGraph> Thread<G> {
         let started = match command.is_queued() {
             true => self.start_or_queue(command, deps, Mode::Submit).await?,
             false => match self.claim_if_needed(&command).await? {
-                Ok((claimed, warm)) => self.begin(claimed, warm, command, deps, Mode::Submit).await?,
+                Ok((claimed, warm)) => {
+                    self.begin(claimed, warm, command, deps, Mode::Submit).await?
+                }
                 Err(call) => return Ok(call),
             },
         };
@@ -77,9 +81,13 @@ impl<G: DurableGraph> Thread<G> {
                 let is_bare = command.from.is_none() && command.with_update.is_none();
                 match (&command.action, facts.open_call()) {
                     _ if !is_bare => {}
-                    (Action::Resume | Action::Wake, Some(open)) => return Ok(Err(CallId(open.start.id))),
+                    (Action::Resume | Action::Wake, Some(open)) => {
+                        return Ok(Err(CallId(open.start.id)));
+                    }
                     (Action::Input(_), _) if command.if_unfinished != IfUnfinished::Refuse => {}
-                    (Action::Input(_), _) if status != Status::Done => return Err(unfinished(status)),
+                    (Action::Input(_), _) if status != Status::Done => {
+                        return Err(unfinished(status));
+                    }
                     (Action::Answer(answers), _) => _ = accept(&facts.step, answers.clone())?,
                     _ => {}
                 }
@@ -127,20 +135,33 @@ impl<G: DurableGraph> Thread<G> {
     async fn queue(&self, command: Command<Update<G>>, summary: &Summary) -> Result<CallId, Error> {
         command.guard.as_ref().map_or(Ok(()), |guard| guard(summary))?;
         super::amend::check(&command.amendment, Some(summary), None)?;
-        let (call, request) = (CallStart { was_queued: true, ..command.call(self.id()) }, command.request());
-        let Command { action: Action::Input(input), context, settings, amendment, from, if_at, .. } = command else {
+        let (call, request) =
+            (CallStart { was_queued: true, ..command.call(self.id()) }, command.request());
+        let Command {
+            action: Action::Input(input), context, settings, amendment, from, if_at, ..
+        } = command
+        else {
             return Err(Error::new(ErrorKind::InvalidInput, "only input can be queued"));
         };
         let (id, input, context) = (CallId(call.id), held::<G::State>(&input)?, context.map(Blob));
         if request.is_none() || self.find_call(id).await?.is_none() {
             let amendment = Some(amendment);
-            self.log.post(Queued { call, input, request, context, settings, amendment, from, if_at }.seal()?).await?;
+            self.log
+                .post(
+                    Queued { call, input, request, context, settings, amendment, from, if_at }
+                        .seal()?,
+                )
+                .await?;
         }
         Ok(id)
     }
 
     /// Waits until the queued call can begin here, or has been run by another.
-    pub(super) async fn await_turn(&self, call: CallId, deps: &G::Deps) -> Result<Started<G>, Error> {
+    pub(super) async fn await_turn(
+        &self,
+        call: CallId,
+        deps: &G::Deps,
+    ) -> Result<Started<G>, Error> {
         let mut watch = self.log.watch().await?;
         let (mut unchanged, mut sent_at) = ((None, Instant::now()), None);
         loop {
@@ -211,8 +232,10 @@ impl Claimed {
             && let Some(queued) = self.log.queued(1).await?.pop()
         {
             {
-                let (mut thread, message) = (self.writer.thread(), CallId(queued.call.id).message());
-                let is_known = queued.request.is_some_and(|it| thread.facts().requests.contains(it));
+                let (mut thread, message) =
+                    (self.writer.thread(), CallId(queued.call.id).message());
+                let is_known =
+                    queued.request.is_some_and(|it| thread.facts().requests.contains(it));
                 if !is_known && !thread.has_taken(message) {
                     return Ok(Some(queued));
                 }
@@ -227,12 +250,19 @@ impl Claimed {
 impl<G: DurableGraph> Beginning<'_, G> {
     /// Begins queued input, with the waker's `settings` where it has none. Input that is refused now
     /// leaves the queue all the same, and its call is recorded as failed.
-    pub async fn dequeue(&mut self, queued: Queued, settings: RunSettings) -> Result<Begun<G>, Error> {
+    pub async fn dequeue(
+        &mut self,
+        queued: Queued,
+        settings: RunSettings,
+    ) -> Result<Begun<G>, Error> {
         let Queued { call, input, request, context, amendment, from, if_at, .. } = queued;
         let message = CallId(call.id).message();
         let begun = async {
             let update = codec::read(input.0.as_bytes()).map_err(|why| {
-                Error::new(ErrorKind::InvalidInput, format!("the queued input no longer fits: {why}"))
+                Error::new(
+                    ErrorKind::InvalidInput,
+                    format!("the queued input no longer fits: {why}"),
+                )
             })?;
             let command = Command {
                 from,
@@ -251,7 +281,9 @@ impl<G: DurableGraph> Beginning<'_, G> {
         let refusal = match begun {
             Ok(ready) => return Ok(Begun::Ready(Box::new(ready))),
             // That is no fault of the input, which other code or a later try may run.
-            Err(error) if !is_refusal(&error) || self.claimed.writer.thread().is_spoilt() => return Err(error),
+            Err(error) if !is_refusal(&error) || self.claimed.writer.thread().is_spoilt() => {
+                return Err(error);
+            }
             Err(refusal) => refusal,
         };
         {

@@ -37,7 +37,10 @@ impl Claimed {
             (thread.status(), thread.facts().retry_at)
         };
         if status == Status::Running {
-            return retry_at.is_none_or(Time::is_past).then_some(()).ok_or_else(|| not_due(BACKING_OFF));
+            return retry_at
+                .is_none_or(Time::is_past)
+                .then_some(())
+                .ok_or_else(|| not_due(BACKING_OFF));
         }
         if status == Status::Paused && self.has_news().await? {
             return Ok(());

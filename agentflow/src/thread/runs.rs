@@ -149,7 +149,9 @@ impl AnyThread {
         let runs = async move {
             let latest = thread.latest().await?;
             let step = latest.step;
-            Ok::<_, Error>(thread.run_records(latest.facts).map_ok(move |run| RunInfo::of(run, step)))
+            Ok::<_, Error>(
+                thread.run_records(latest.facts).map_ok(move |run| RunInfo::of(run, step)),
+            )
         };
         self.blamed_stream(stream::once(runs).try_flatten())
     }
@@ -164,6 +166,17 @@ impl AnyThread {
     /// The call with this id, unless it is unknown or was pruned.
     pub async fn call(&self, id: CallId) -> Result<Option<CallInfo>, Error> {
         Ok(self.blamed(self.find_call(id).await)?.map(CallInfo::of))
+    }
+
+    /// Waits until the call has ended, in whatever process. It runs nothing itself.
+    pub async fn ended(&self, id: CallId) -> Result<CallInfo, Error> {
+        let mut watch = self.watch().await?;
+        loop {
+            match self.blamed(self.existing_call(id).await)? {
+                CallRecord { end: None, .. } => watch.changed().await,
+                call => return Ok(CallInfo::of(call)),
+            }
+        }
     }
 
     pub(super) async fn latest(&self) -> Result<Latest, Error> {

@@ -54,7 +54,10 @@ impl AnyThread {
                     }
                 }
                 let signal = Signal { key, at: Time::now(), value, request, is_retry: false };
-                thread.log.post_signal(request.unwrap_or_else(|| Id::random().0 as u64), signal).await
+                thread
+                    .log
+                    .post_signal(request.unwrap_or_else(|| Id::random().0 as u64), signal)
+                    .await
             };
             thread.blamed(posted.await)
         }

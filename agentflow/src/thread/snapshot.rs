@@ -109,9 +109,21 @@ pub struct Work {
 impl<S> Snapshot<S> {
     /// The same snapshot, with its state in another form.
     pub fn try_map<T, E>(self, f: impl FnOnce(S) -> Result<T, E>) -> Result<Snapshot<T>, E> {
-        let Self { state, step, status, next, tasks, questions, signals, wake_at, error, change } = self;
+        let Self { state, step, status, next, tasks, questions, signals, wake_at, error, change } =
+            self;
         let state = f(state)?;
-        Ok(Snapshot { state, step, status, next, tasks, questions, signals, wake_at, error, change })
+        Ok(Snapshot {
+            state,
+            step,
+            status,
+            next,
+            tasks,
+            questions,
+            signals,
+            wake_at,
+            error,
+            change,
+        })
     }
 }
 
@@ -213,7 +225,13 @@ fn tasks(
             _ => TaskStatus::Pending,
         };
         let (node, item) = (current_name(graph, node), item.map(Payload::from_bytes));
-        TaskInfo { id: id.to_string(), node, item, status, error: task.and_then(|it| it.failure.clone()) }
+        TaskInfo {
+            id: id.to_string(),
+            node,
+            item,
+            status,
+            error: task.and_then(|it| it.failure.clone()),
+        }
     });
     Ok(tasks.collect())
 }

@@ -172,7 +172,10 @@ impl<G: DurableGraph> StepWriter<G> {
     }
 
     pub fn begin_subgraph(&mut self, board: &Board<G>) -> Result<(), Error> {
-        self.write(Header { cause: Cause::Input, parent: None, opening: None, status: Status::Running }, board)
+        self.write(
+            Header { cause: Cause::Input, parent: None, opening: None, status: Status::Running },
+            board,
+        )
     }
 
     /// Records what has been folded, and the board's frontier as a new one.
@@ -186,7 +189,12 @@ impl<G: DurableGraph> StepWriter<G> {
     }
 
     /// Records what has been folded as an edit, which leaves the step in flight as it is.
-    pub fn write_edit(&mut self, state: &G::State, opening: Opening, status: Status) -> Result<(), Error> {
+    pub fn write_edit(
+        &mut self,
+        state: &G::State,
+        opening: Opening,
+        status: Status,
+    ) -> Result<(), Error> {
         let head = self.writer.thread().head().cloned().filter(|head| !head.next.is_empty());
         let (next, visit) = head.map(|head| (head.next, head.visit)).unzip();
         let header = Header { cause: Cause::Update, parent: None, opening: Some(opening), status };
@@ -211,13 +219,20 @@ impl<G: DurableGraph> StepWriter<G> {
         ran.clear();
         self.ran.drain(..).for_each(|node| encode(&node, ran));
         let mut thread = writer.thread();
-        let step = self.subgraph.as_ref().map_or(thread.next_step(), |it| it.step.map_or(0, |it| it + 1));
-        let base = whole.as_deref().map(|state| Base { id: self.id, version: G::State::VERSION, state });
+        let step =
+            self.subgraph.as_ref().map_or(thread.next_step(), |it| it.step.map_or(0, |it| it + 1));
+        let base =
+            whole.as_deref().map(|state| Base { id: self.id, version: G::State::VERSION, state });
         let (visit, effects) = (visit.unwrap_or(step), self.effects.as_bytes());
-        let checkpoint = Checkpoint { cause, visit, ran: &**ran, effects, next, base, parent, run: None };
+        let checkpoint =
+            Checkpoint { cause, visit, ran: &**ran, effects, next, base, parent, run: None };
         match &mut self.subgraph {
             None => {
-                thread.checkpoint(checkpoint, opening, if next.is_empty() { Status::Done } else { status })?;
+                thread.checkpoint(
+                    checkpoint,
+                    opening,
+                    if next.is_empty() { Status::Done } else { status },
+                )?;
             }
             Some(subgraph) => {
                 let mut bytes = Vec::with_capacity(checkpoint.size() + 64);
@@ -245,7 +260,8 @@ impl<G: DurableGraph> StepWriter<G> {
             return true;
         }
         if let Some(subgraph) = &mut self.subgraph {
-            return subgraph.budget.is_spent(size) && subgraph.budget.weigh(state_size(state), size);
+            return subgraph.budget.is_spent(size)
+                && subgraph.budget.weigh(state_size(state), size);
         }
         let mut thread = self.writer.thread();
         thread.budget().is_spent(size) && {
@@ -294,7 +310,8 @@ impl<G: DurableGraph> Keeper<G> for StepWriter<G> {
             return None;
         }
         let task = self.task(&thread, task.slot);
-        if let Some((version, update)) = thread.step().task(task.id).and_then(|it| it.held.as_ref()) {
+        if let Some((version, update)) = thread.step().task(task.id).and_then(|it| it.held.as_ref())
+        {
             match codec::read(update.0.as_bytes()) {
                 Ok(update) if *version == G::State::VERSION => return Some(Ended::Done(update)),
                 // What a deploy has outdated is made again.
@@ -343,7 +360,8 @@ impl<G: DurableGraph> Keeper<G> for StepWriter<G> {
             let task = self.task(&thread, self.slot(index));
             if thread.step().task(task.id).is_none_or(|task| task.held.is_none()) {
                 let note = |update| TaskNote::Held { version: G::State::VERSION, update };
-                let noted = held::<G::State>(update).and_then(|it| thread.note_task(task, note(it)));
+                let noted =
+                    held::<G::State>(update).and_then(|it| thread.note_task(task, note(it)));
                 noted.map_err(|error| error.in_node(node.name()))?;
             }
         }

@@ -33,18 +33,22 @@ impl<G: DurableGraph> App<G> {
     /// node, item or version that it does not know, in a declared `#[subgraph]` too, or that belong to
     /// a graph of another name. It writes nothing and runs no node, so it is safe against a live database, before a deploy.
     pub async fn verify(&self) -> Result<Vec<Unopenable>, Error> {
-        let checked = scan(self.checkpointer().clone(), Query::default()).err_into().map_ok(|listing| async move {
-            let log = self.any_thread(&listing.id).log;
-            let checked =
-                check_thread::<G>(&log).await.and_then(|()| check_name::<G>(&listing.summary));
-            match checked.map_err(|error| log.blame(error)) {
-                Ok(()) => Ok(None),
-                Err(error) if error.kind() == ErrorKind::Storage => Err(error),
-                Err(error) => {
-                    Ok(Some(Unopenable { thread: listing.id, graph: listing.summary.graph, error }))
+        let checked = scan(self.checkpointer().clone(), Query::default()).err_into().map_ok(
+            |listing| async move {
+                let log = self.any_thread(&listing.id).log;
+                let checked =
+                    check_thread::<G>(&log).await.and_then(|()| check_name::<G>(&listing.summary));
+                match checked.map_err(|error| log.blame(error)) {
+                    Ok(()) => Ok(None),
+                    Err(error) if error.kind() == ErrorKind::Storage => Err(error),
+                    Err(error) => Ok(Some(Unopenable {
+                        thread: listing.id,
+                        graph: listing.summary.graph,
+                        error,
+                    })),
                 }
-            }
-        });
+            },
+        );
         checked
             .try_buffered(AT_ONCE)
             .try_filter_map(|it| std::future::ready(Ok(it)))
@@ -72,14 +76,16 @@ async fn check_thread<G: DurableGraph>(log: &Log) -> Result<(), Error> {
     check::<G>(&restored, &|slot| step.task_id(restored.id, visit, slot), &children)
 }
 
-fn check<G: DurableGraph>(restored: &Restored<'_>, task_id: &dyn Fn(usize) -> Id, children: &Children<'_>) -> Result<(), Error> {
+fn check<G: DurableGraph>(
+    restored: &Restored<'_>,
+    task_id: &dyn Fn(usize) -> Id,
+    children: &Children<'_>,
+) -> Result<(), Error> {
     restored.state::<G::State>()?;
     let (frontier, slots) =
         frontier::read::<G>(restored.head.next).map_err(|it| it.at_step(restored.step))?;
     for (task, slot) in frontier.tasks().iter().zip(slots) {
-        for child in
-            children.get(&task_id(slot)).into_iter().flatten()
-        {
+        for child in children.get(&task_id(slot)).into_iter().flatten() {
             let restored = Restored::of_child(child)?;
             let mut candidates = Candidates { child, restored, children, verdict: None };
             G::visit_subgraphs(G::node_of(task), &mut candidates);

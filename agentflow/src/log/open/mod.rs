@@ -22,8 +22,8 @@ mod signals;
 mod tests;
 
 use super::{
-    CallRecord, Checkpoint, End, Facts, Id, Note, Opening, Parked, RECORD_COST, Record, ReplayBudget,
-    Replayed, RunStatus, Stamp, StepFacts, TaskId, TaskNote, Time, Tip, WaitsOn,
+    CallRecord, Checkpoint, End, Facts, Id, Note, Opening, Parked, RECORD_COST, Record,
+    ReplayBudget, Replayed, RunStatus, Stamp, StepFacts, TaskId, TaskNote, Time, Tip, WaitsOn,
     call_state::CallState,
     encode,
     outbox::{Mark, Outbox, Position},
@@ -106,7 +106,8 @@ impl OpenThread {
 
     /// Takes the standing from the summary, which others may have amended.
     pub fn adopt(&mut self, summary: &Summary) {
-        let Summary { graph, status, since, wake_at, awaits, attempts, owner, .. } = summary.clone();
+        let Summary { graph, status, since, wake_at, awaits, attempts, owner, .. } =
+            summary.clone();
         self.standing = Standing { graph, status, since, wake_at, awaits, attempts, owner };
     }
 
@@ -285,7 +286,8 @@ impl OpenThread {
         let head = step.map(|_| stamp.seq).or(before.head);
         let after = Position { step: stamp.step, head, status, ..before };
         self.seal(after, stamp.at, checkpoint, &notes, None)?;
-        let is_plain_step = opening.is_none() && (before.status, status) == (Status::Running, Status::Running);
+        let is_plain_step =
+            opening.is_none() && (before.status, status) == (Status::Running, Status::Running);
         if let Some(Opening { caller, amendment, dequeued, .. }) = opening {
             if stamp.seq == 0 {
                 self.standing.owner = caller.map(|caller| caller.id);
@@ -321,7 +323,9 @@ impl OpenThread {
             of(answer.task, TaskNote::Answered { id, key, value, by })
         }));
         let completed = opening.completed.take();
-        notes.extend(completed.map(|(id, version, update)| of(id, TaskNote::Held { version, update })));
+        notes.extend(
+            completed.map(|(id, version, update)| of(id, TaskNote::Held { version, update })),
+        );
         notes
     }
 
@@ -338,7 +342,8 @@ impl OpenThread {
     pub fn snapshot(&mut self, head: Checkpoint<&[u8]>, committed_at: Time) -> Result<(), Error> {
         let Some(position) = self.outbox.as_ref().map(Outbox::position) else { return Ok(()) };
         let at = Time::now();
-        self.facts.stand(position.status, Stamp { seq: position.next_seq, at, step: position.step });
+        self.facts
+            .stand(position.status, Stamp { seq: position.next_seq, at, step: position.step });
         self.seal(position, at, Some(head), &[], Some(committed_at))
     }
 
@@ -361,7 +366,8 @@ impl OpenThread {
         Record::check_size(size).inspect_err(|_| self.is_spoilt = true)?;
         if is_snapshot {
             let state = checkpoint.and_then(|it| it.base).map_or(0, |base| base.state.len());
-            (self.budget, self.has_new_snapshot) = (ReplayBudget::new(state + facts.len(), 0), true);
+            (self.budget, self.has_new_snapshot) =
+                (ReplayBudget::new(state + facts.len(), 0), true);
         } else {
             self.budget.spend(size + RECORD_COST);
         }

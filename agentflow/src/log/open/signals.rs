@@ -50,11 +50,13 @@ impl OpenThread {
         until: Option<Time>,
         fits: impl FnOnce(&Blob) -> Result<(), Error>,
     ) -> Result<bool, Error> {
-        let in_time = |(_, signal): &mut (u64, Signal)| until.is_none_or(|until| signal.at <= until);
+        let in_time =
+            |(_, signal): &mut (u64, Signal)| until.is_none_or(|until| signal.at <= until);
         let oldest = self.call.signals.get_mut(key).and_then(|it| it.pop_front_if(in_time));
         let Some((message, Signal { key, value, request, .. })) = oldest else { return Ok(false) };
         let verdict = fits(&value);
-        let received = TaskNote::Received { id: verdict.is_ok().then_some(id), key, message, value };
+        let received =
+            TaskNote::Received { id: verdict.is_ok().then_some(id), key, message, value };
         let request = request.map(|request| Note::Requests(vec![request]));
         self.note(request.into_iter().chain([Note::Task(task, received)]))?;
         self.call.taken.insert(message);
