@@ -55,7 +55,7 @@ mod thread;
 ///
 /// | on | attribute |
 /// |---|---|
-/// | a field | `#[reducer(..)]`: `append`, `union`, `merge`, `merge(reducer)`, `upsert(key = id)`, `sum`, `min`, `max`, `last`, `exclusive`, `with = function` |
+/// | a field | `#[reducer(..)]`: `append`, `union`, `merge`, `merge(reducer)`, `upsert(key = id)`, `sum`, `min`, `max`, `min(from_default)`, `max(from_default)`, `last`, `exclusive`, `with = function` |
 /// | a field | `#[state(per_run)]`: back to its default at each `thread.run` |
 /// | the struct | `#[state(retired(field, ..))]`: drop these stored fields |
 /// | the struct | `#[state(version = 2, migrate = function)]`: reshape stored states |
@@ -138,12 +138,18 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::{
-        codec::Owned,
+        codec::{
+            Owned, Reader as ValueReader, Writer as ValueWriter,
+            check::{Compare, Incomparable},
+            omitted::{omit, unless_omitted},
+        },
         graph::expansion::*,
         run::run,
         state::{
+            extremes::{starts_max, starts_min},
             fold::{Fold, Written, gather, no_removals},
             journal::Silent,
+            pending::{in_turn, join, join_entries, queue, queue_all, queue_entries},
             reducers::{
                 Map, Maybe, Present, Union, Verdict, append, entry, extreme, last, sum, union,
             },

@@ -42,8 +42,8 @@ pub enum ReducerKind {
     Exclusive,
     Last,
     Sum,
-    Min,
-    Max,
+    Min { from_default: bool },
+    Max { from_default: bool },
     With { function: ExprPath, update: Option<Box<Type>> },
     Append,
     Union,
@@ -52,6 +52,14 @@ pub enum ReducerKind {
 }
 
 impl Reducer {
+    /// The reducer of the values that are innermost in any `merge`.
+    pub fn innermost(&self) -> &Self {
+        match &self.kind {
+            ReducerKind::Merge(inner) => inner.innermost(),
+            _ => self,
+        }
+    }
+
     /// Whether it changes part of a collection, and reports which.
     pub fn changes_parts(&self) -> bool {
         use ReducerKind::*;
@@ -66,11 +74,18 @@ pub struct Serde {
     pub aliases: Vec<String>,
     pub skip: bool,
     pub default: Option<ExprPath>,
+    pub skip_if: Option<ExprPath>,
     pub serialize_with: Option<ExprPath>,
     pub deserialize_with: Option<ExprPath>,
 }
 
 impl Serde {
+    /// When to leave the field out, and what it is then. Only a `with` needs that: it may count on
+    /// never seeing those values, while a type's own impls take any.
+    pub fn omission(&self) -> Option<(&ExprPath, &ExprPath)> {
+        self.skip_if.as_ref().zip(self.default.as_ref()).filter(|_| self.is_custom())
+    }
+
     /// Whether the stored form may differ from the type's own, so that parts cannot be spliced.
     pub fn is_custom(&self) -> bool {
         self.skip || self.serialize_with.is_some() || self.deserialize_with.is_some()

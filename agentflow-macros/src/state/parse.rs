@@ -85,7 +85,7 @@ fn field(
     let ident = field.ident.clone()?;
     let ty = syn::parse2(spell_out_self(field.ty.to_token_stream(), own_type));
     let mut parsed = Field {
-        serde: serde_attrs::field(&ident, &field.attrs, renaming),
+        serde: serde_attrs::field(&ident, &field.attrs, renaming, errors),
         ty: ty.unwrap_or_else(|_| field.ty.clone()),
         ident,
         reducer: None,
@@ -150,8 +150,8 @@ fn reducer(input: ParseStream, field: &str) -> Result<Reducer> {
         "exclusive" => ReducerKind::Exclusive,
         "last" => ReducerKind::Last,
         "sum" => ReducerKind::Sum,
-        "min" => ReducerKind::Min,
-        "max" => ReducerKind::Max,
+        "min" => ReducerKind::Min { from_default: from_default(input, &word)? },
+        "max" => ReducerKind::Max { from_default: from_default(input, &word)? },
         "append" => ReducerKind::Append,
         "union" => ReducerKind::Union,
         "merge" if input.peek(Paren) => {
@@ -186,6 +186,18 @@ fn reducer(input: ParseStream, field: &str) -> Result<Reducer> {
         );
     }
     Ok(Reducer { word, kind })
+}
+
+fn from_default(input: ParseStream, word: &Ident) -> Result<bool> {
+    if !input.peek(Paren) {
+        return Ok(false);
+    }
+    let inner;
+    parenthesized!(inner in input);
+    if inner.parse::<Ident>().is_ok_and(|option| option == "from_default") && inner.is_empty() {
+        return Ok(true);
+    }
+    Err(Error::new(word.span(), format!("write `{word}`, or `{word}(from_default)`")))
 }
 
 fn keyword(input: ParseStream, word: &str) -> Result<()> {

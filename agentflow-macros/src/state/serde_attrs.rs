@@ -70,8 +70,9 @@ pub fn container(attrs: &[Attribute], errors: &mut Errors) -> Renaming {
     renaming
 }
 
-pub fn field(ident: &Ident, attrs: &[Attribute], renaming: Renaming) -> Serde {
+pub fn field(ident: &Ident, attrs: &[Attribute], renaming: Renaming, errors: &mut Errors) -> Serde {
     let mut serde = Serde { name: renaming(&ident.unraw().to_string()), ..Serde::default() };
+    let mut halves = Vec::new();
     for (option, meta) in options(attrs) {
         let path = text(&meta).and_then(|text| text.parse::<ExprPath>().ok());
         match option.as_str() {
@@ -80,7 +81,9 @@ pub fn field(ident: &Ident, attrs: &[Attribute], renaming: Renaming) -> Serde {
                 serde.aliases.extend(directed(&meta, "deserialize").filter(|it| *it != serde.name));
             }
             "alias" => serde.aliases.extend(text(&meta).map(LitStr::value)),
-            "skip" | "skip_serializing" | "skip_deserializing" => serde.skip = true,
+            "skip" => serde.skip = true,
+            "skip_serializing" | "skip_deserializing" => halves.push((option, meta)),
+            "skip_serializing_if" => serde.skip_if = path,
             "default" => {
                 serde.default =
                     path.or_else(|| Some(parse_quote!(::core::default::Default::default)));
@@ -94,5 +97,18 @@ pub fn field(ident: &Ident, attrs: &[Attribute], renaming: Renaming) -> Serde {
             _ => {}
         }
     }
+    if let [(option, meta)] = &halves[..]
+        && !serde.skip
+    {
+        errors.at(
+            meta,
+            format!(
+                "a thread both writes and reads `{}`, so a lone `{option}` would lose its value; \
+                 remove it to store the field, or write `#[serde(skip)]` to never store it",
+                ident.unraw()
+            ),
+        );
+    }
+    serde.skip |= !halves.is_empty();
     serde
 }

@@ -1,19 +1,34 @@
-//! Values to and from MessagePack, with their nesting bounded in both directions.
+//! Values to and from MessagePack: each comes back as it went in, or is refused.
 
-mod given;
+mod access;
+pub(crate) mod check;
+mod drift;
+mod fingerprint;
+pub(crate) mod omitted;
+mod parts;
 mod payload;
+mod reader;
+mod retired;
 pub(crate) mod scan;
-mod walk;
+pub(crate) mod token;
+mod writer;
 
-pub(crate) use given::read_given;
+pub(crate) use check::{write_checked, write_checked_by, write_compared};
+pub(crate) use drift::{Defaults, Loaded};
+pub(crate) use fingerprint::fingerprint;
 pub use payload::Payload;
-pub(crate) use walk::fingerprint;
+pub use reader::Reader;
+pub use retired::Retired;
+pub use writer::Writer;
 
 use serde::{Deserializer, Serialize, de::DeserializeOwned};
-use std::{error::Error, fmt, io::Write};
+use std::{error::Error, fmt};
 
 /// How deep the lists, maps, structs and enums of a stored value may nest.
 pub(crate) const MAX_DEPTH: usize = 128;
+
+/// Options and newtypes recurse, though they do not nest in the encoding.
+const MAX_RECURSION: usize = 4 * MAX_DEPTH;
 
 /// A value that a thread can write and read back.
 #[diagnostic::on_unimplemented(
@@ -49,19 +64,15 @@ impl CodecError {
         Self(message.to_string().into())
     }
 
-    /// A decoder's error, in words that need no knowledge of MessagePack.
-    pub(crate) fn misread(error: rmp_serde::decode::Error) -> Self {
-        use rmp::Marker::*;
-        let rmp_serde::decode::Error::TypeMismatch(marker) = error else { return Self::new(error) };
-        let found = match marker {
-            Null => "null",
-            True | False => "a boolean",
-            FixStr(_) | Str8 | Str16 | Str32 => "a text",
-            FixArray(_) | Array16 | Array32 => "a list",
-            FixMap(_) | Map16 | Map32 => "a map",
-            _ => "a value",
-        };
-        Self::new(format_args!("found {found} where another type belongs"))
+    /// For the stored field at `path`, which is within a value.
+    pub(crate) fn unknown_field(path: &str) -> Self {
+        let path = path.trim_start_matches('.');
+        let name = path.rsplit('.').next().unwrap_or(path);
+        Self::new(format_args!(
+            "the stored field `{path}` is not in its type; if it was renamed, put \
+             `#[serde(alias = \"{name}\")]` on the new field, and to drop it, keep it as \
+             `{name}: agentflow::state::Retired`"
+        ))
     }
 
     fn too_deep() -> Self {
@@ -83,53 +94,43 @@ impl serde::ser::Error for CodecError {
     }
 }
 
-pub(crate) type Reader<'a> = rmp_serde::Deserializer<
-    rmp_serde::decode::ReadRefReader<'a, [u8]>,
-    rmp_serde::config::HumanReadableConfig<rmp_serde::config::DefaultConfig>,
->;
-
-pub(crate) fn write<T: Serialize + ?Sized>(value: &T, out: impl Write) -> Result<(), CodecError> {
-    // The serializer recurses without a limit, so a deep value would overflow the stack.
-    walk::check_depth(value)?;
-    let mut serializer = rmp_serde::Serializer::new(out).with_struct_map().with_human_readable();
-    value.serialize(&mut serializer).map_err(CodecError::new)
-}
-
-/// Writes a value that will sit `depth` levels down, and proves that `read` can read it back.
-pub(crate) fn write_checked_by<T: Serialize + ?Sized>(
-    value: &T,
-    out: &mut Vec<u8>,
-    depth: usize,
-    read: impl FnOnce(&mut Reader<'_>) -> Result<(), rmp_serde::decode::Error>,
-) -> Result<(), CodecError> {
-    let start = out.len();
-    write(value, &mut *out)?;
-    read(&mut reader_at(&out[start..], depth)?)
-        .map_err(|error| CodecError::new(format_args!("it could not be read back: {error}")))
-}
-
-pub(crate) fn write_checked<T: Stored>(
-    value: &T,
-    out: &mut Vec<u8>,
-    depth: usize,
-) -> Result<(), CodecError> {
-    write_checked_by(value, out, depth, |reader| T::owned(reader).map(drop))
-}
-
-pub(crate) fn reader(bytes: &[u8]) -> Result<Reader<'_>, CodecError> {
-    reader_at(bytes, 0)
-}
-
-fn reader_at(bytes: &[u8], depth: usize) -> Result<Reader<'_>, CodecError> {
-    // The deserializer's own depth limit misses recursive enums.
-    let mut rest = bytes;
-    scan::value(&mut rest, depth)?;
-    if !rest.is_empty() {
-        return Err(CodecError::new("bytes are left over after the value"));
+impl serde::de::Error for CodecError {
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        Self::new(message)
     }
-    Ok(rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable())
 }
 
-pub(crate) fn read<T: Owned>(bytes: &[u8]) -> Result<T, CodecError> {
-    T::owned(&mut reader(bytes)?).map_err(CodecError::misread)
+pub(crate) fn write<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), CodecError> {
+    value.serialize(&mut Writer::new(out, 0))
+}
+
+/// Reads all of a stored value: a field that `T` does not know is an error.
+pub(crate) fn read<T: Stored>(bytes: &[u8]) -> Result<T, CodecError> {
+    let (value, loaded) = Loaded::read(bytes, |reader| T::owned(reader))?;
+    match loaded.unknown_field(&value, &|from, to| check::reread::<T>(from, to).map(|_| false)) {
+        Some(path) => Err(CodecError::unknown_field(&path)),
+        None => Ok(value),
+    }
+}
+
+/// Reads a value that comes from outside, perhaps as JSON, as the type that a node waits for.
+///
+/// A variant must be given by its name. A number would pick the one in that place, so `0`, meant
+/// as "no", would be the `Approve` of `enum { Approve, Reject }`.
+pub(crate) fn read_given<T: DeserializeOwned>(value: &Payload) -> Result<T, CodecError> {
+    read_foreign(value.as_bytes(), true)
+}
+
+/// Reads what may have been written as another type, and so was never proved to come back.
+fn read_foreign<T: DeserializeOwned>(bytes: &[u8], is_given: bool) -> Result<T, CodecError> {
+    let attempt = |drops_somes| {
+        let mut reader = Reader::new(bytes);
+        (reader.is_given, reader.drops_somes) = (is_given, drops_somes);
+        (reader.whole(|reader| T::deserialize(reader)), reader.reading.met_some_nil)
+    };
+    match attempt(false) {
+        // The type may take a bare null for `Some(None)`, or have one `Option` fewer.
+        (Err(error), true) => attempt(true).0.or(Err(error)),
+        (result, _) => result,
+    }
 }

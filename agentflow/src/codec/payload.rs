@@ -1,8 +1,11 @@
 use super::{
-    CodecError, Stored,
-    scan::{self, Frame, Head},
+    CodecError, Reader, Stored,
+    check::Differ,
+    parts::{entries, items},
+    scan::{self, Frame},
+    token::Token,
 };
-use serde::{Serialize, Serializer, de::DeserializeOwned, ser::Error as _};
+use serde::{Serialize, Serializer, de::DeserializeOwned};
 use std::fmt;
 
 /// A value whose type only its sender knows: a custom event, or what a question shows.
@@ -15,19 +18,24 @@ impl Payload {
     /// Holds a copy of `value`.
     pub fn new<T: Serialize + ?Sized>(value: &T) -> Result<Self, CodecError> {
         let mut bytes = Vec::with_capacity(64);
-        super::write_checked_by(value, &mut bytes, 0, |_| Ok(()))?;
+        super::write(value, &mut bytes)?;
         Ok(Self(bytes.into()))
     }
 
     /// Reads the value as a `T`.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, CodecError> {
-        super::read(&self.0)
+        super::read_foreign(&self.0, false)
     }
 
-    /// The same as [`Payload::new`], once the value has proved that it can be read back.
+    /// The same as [`Payload::new`], once the value has proved that it comes back as it went in.
     pub(crate) fn checked<T: Stored>(value: &T) -> Result<Self, CodecError> {
+        Self::compared(value, |_, _| false)
+    }
+
+    /// The same, where `PartialEq` may be at hand.
+    pub(crate) fn compared<T: Stored>(value: &T, differ: Differ<T>) -> Result<Self, CodecError> {
         let mut bytes = Vec::with_capacity(64);
-        super::write_checked(value, &mut bytes, 0)?;
+        super::write_compared(value, &mut bytes, 0, differ)?;
         Ok(Self(bytes.into()))
     }
 
@@ -48,16 +56,13 @@ impl Payload {
 
 impl Serialize for Payload {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_transcode::transcode(
-            &mut super::reader(&self.0).map_err(S::Error::custom)?,
-            serializer,
-        )
+        serde_transcode::transcode(&mut Reader::new(&self.0), serializer)
     }
 }
 
 impl fmt::Debug for Payload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match super::reader(&self.0) {
+        match scan::value(&mut &*self.0, 0) {
             Ok(_) => Shown(&self.0).fmt(f),
             Err(error) => write!(f, "<{error}>"),
         }
@@ -65,29 +70,19 @@ impl fmt::Debug for Payload {
 }
 
 /// A value that has passed the scan.
-struct Shown<'a>(&'a [u8]);
+pub(super) struct Shown<'a>(pub &'a [u8]);
 
 impl fmt::Debug for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rest = self.0;
-        let head = scan::head(&mut rest).map_err(|_| fmt::Error)?;
-        let mut part = || scan::value(&mut rest, 0).ok().map(Shown);
-        match head {
-            Head::List(_) => f.debug_list().entries(std::iter::from_fn(part)).finish(),
-            Head::Map(_) => {
-                f.debug_map().entries(std::iter::from_fn(|| part().zip(part()))).finish()
+        match Token::of(self.0).map_err(|_| fmt::Error)? {
+            Token::List(_) => f.debug_list().entries(items(self.0).map(Shown)).finish(),
+            Token::Map(_) => {
+                f.debug_map().entries(entries(self.0).map(|it| (Shown(it.0), Shown(it.1)))).finish()
             }
-            Head::Text(text) => String::from_utf8_lossy(text).fmt(f),
-            Head::Other => {
-                let mut reader = super::reader(self.0).map_err(|_| fmt::Error)?;
-                if super::read::<()>(self.0).is_ok() {
-                    f.write_str("null")
-                } else if serde_transcode::transcode(&mut reader, &mut *f).is_ok() {
-                    Ok(())
-                } else {
-                    write!(f, "<{} bytes>", self.0.len())
-                }
-            }
+            Token::Text(text) | Token::Unwritten(text) => String::from_utf8_lossy(text).fmt(f),
+            Token::Nil | Token::SomeNil(_) | Token::Omitted => f.write_str("null"),
+            Token::Bytes(_) | Token::Ext(..) => write!(f, "<{} bytes>", self.0.len()),
+            _ => serde_transcode::transcode(&mut Reader::new(self.0), f),
         }
     }
 }

@@ -8,10 +8,7 @@ use super::{
 use crate::{
     App, Change, Error, Event, Origin, Pause, Payload, Phase, Segment, Snapshot, State, StreamMode,
     graph::{DurableGraph, Node, Topology},
-    state::{
-        Durable, FieldInfo,
-        stored::fields::{AllFields, Named},
-    },
+    state::{AllFields, Durable, FieldInfo},
 };
 use futures_util::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use serde_json::{Value, value::RawValue};
@@ -138,8 +135,7 @@ impl<G: DurableGraph<State: Clone + State<Update: Clone>>> Hosted for App<G> {
     }
 
     fn fields(&self) -> Vec<FieldInfo> {
-        let stored = G::State::FIELDS.iter().zip(G::State::NAMES).filter(|(_, name)| !name.skipped);
-        stored.map(|(field, name)| FieldInfo { name: name.current, ..*field }).collect()
+        G::State::stored_fields().collect()
     }
 
     fn default_state(&self) -> Reply<Raw> {

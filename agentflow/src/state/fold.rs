@@ -99,6 +99,17 @@ impl<'a, J: Journal> Fold<'a, J> {
         })
     }
 
+    /// Fails if the writes of one update overflowed as they were added up.
+    #[inline]
+    pub fn overflow<U>(
+        &mut self,
+        index: usize,
+        updates: &mut [Written<U>],
+        take: impl Fn(&mut U) -> Option<()>,
+    ) -> Folded {
+        self.each(index, updates, take, |_, ()| Err(Problem::Overflow))
+    }
+
     #[inline]
     fn each<U, V>(
         &mut self,

@@ -1,6 +1,7 @@
 //! What reducers report as they fold, so that a thread can store the change alone.
 
 use super::{Indexes, failure::Problem};
+use crate::codec::check::Differ;
 
 /// A change to part of a stored value. The numbers are part of the stored format.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,6 +12,8 @@ pub enum Op {
     Upsert = 3,
     Remove = 4,
     Entry = 5,
+    /// Sets a field to its default, after which it counts as unwritten.
+    Reset = 6,
 }
 
 pub trait Journal {
@@ -35,24 +38,24 @@ pub trait Journal {
 
 /// A journal that can take a `T`. Only a thread's journal needs serde for that.
 pub trait Records<T>: Journal {
-    fn operand(&mut self, _value: &T) -> Result<(), Problem> {
+    fn operand(&mut self, _value: &T, _: Differ<T>) -> Result<(), Problem> {
         Ok(())
     }
 
     /// Begins the changes to a map's entry.
-    fn enter(&mut self, _key: &T) -> Result<(), Problem> {
+    fn enter(&mut self, _key: &T, _: Differ<T>) -> Result<(), Problem> {
         Ok(())
     }
 
     /// Ends the changes to a map's entry, which now holds `value`.
-    fn leave(&mut self, _value: &T) -> Result<(), Problem> {
+    fn leave(&mut self, _value: &T, _: Differ<T>) -> Result<(), Problem> {
         Ok(())
     }
 
     #[inline]
-    fn record(&mut self, op: Op, value: &T) -> Result<(), Problem> {
+    fn record(&mut self, op: Op, value: &T, differ: Differ<T>) -> Result<(), Problem> {
         self.op(op);
-        self.operand(value)
+        self.operand(value, differ)
     }
 }
 

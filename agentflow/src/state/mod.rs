@@ -1,6 +1,8 @@
 //! States, their updates, and the reducers that fold one into the other.
 
 #[allow(missing_docs, reason = "only the macros reach what has none")]
+pub(crate) mod extremes;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod failure;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod fold;
@@ -9,6 +11,8 @@ mod index;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod journal;
 mod key;
+#[allow(missing_docs, reason = "only the macros reach what has none")]
+pub(crate) mod pending;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod reducers;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
@@ -20,11 +24,12 @@ pub(crate) mod upsert;
 #[allow(missing_docs, reason = "only the macros reach what has none")]
 pub(crate) mod writes;
 
+pub use crate::codec::Retired;
 pub use failure::FoldError;
 pub(crate) use index::Indexes;
 pub use key::{AsKey, Key};
 pub use reducers::Sum;
-pub use stored::Durable;
+pub use stored::{Durable, fields::AllFields};
 pub use writes::{All, NotWritable, Only, WriteSet, Writes};
 
 use fold::{Fold, Written};

@@ -5,6 +5,7 @@ use super::{
     failure::Problem,
     journal::{Op, Records},
 };
+use crate::codec::check::Differ;
 use std::{
     cmp::Ordering,
     collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque, btree_map, hash_map},
@@ -172,8 +173,13 @@ impl Append for String {
 }
 
 #[inline]
-pub fn append<T: Append, J: Records<T>>(field: &mut T, update: T, journal: &mut J) -> Reduced {
-    journal.record(Op::Append, &update)?;
+pub fn append<T: Append, J: Records<T>>(
+    field: &mut T,
+    update: T,
+    journal: &mut J,
+    differ: Differ<T>,
+) -> Reduced {
+    journal.record(Op::Append, &update, differ)?;
     field.append(update);
     Ok(())
 }
@@ -226,9 +232,14 @@ impl<T: Hash + Eq> Union for Vec<T> {
     }
 }
 
-pub fn union<T: Union, J: Records<T>>(field: &mut T, mut update: T, journal: &mut J) -> Reduced {
+pub fn union<T: Union, J: Records<T>>(
+    field: &mut T,
+    mut update: T,
+    journal: &mut J,
+    differ: Differ<T>,
+) -> Reduced {
     field.keep_new(&mut update, journal.indexes());
-    journal.record(Op::Append, &update)?;
+    journal.record(Op::Append, &update, differ)?;
     field.absorb(update);
     Ok(())
 }
@@ -249,8 +260,18 @@ pub trait Map {
         &mut self,
         update: Self,
         journal: &mut J,
+        differ: (Differ<Self::Key>, Differ<Self::Value>),
         empty: impl Fn() -> Option<Self::Value>,
         reduce: impl Fn(&mut Self::Value, Self::Value, &mut J) -> Reduced,
+    ) -> Reduced;
+
+    fn holds(&self, key: &Self::Key) -> bool;
+
+    /// Adds one entry, or folds its value into the one that is there.
+    fn put(
+        &mut self,
+        entry: (Self::Key, Self::Value),
+        reduce: impl FnOnce(&mut Self::Value, Self::Value) -> Reduced,
     ) -> Reduced;
 }
 
@@ -263,6 +284,7 @@ macro_rules! map_by_entries {
             &mut self,
             update: Self,
             journal: &mut J,
+            differ: (Differ<K>, Differ<V>),
             empty: impl Fn() -> Option<V>,
             reduce: impl Fn(&mut V, V, &mut J) -> Reduced,
         ) -> Reduced {
@@ -270,7 +292,7 @@ macro_rules! map_by_entries {
             for (key, value) in update {
                 let entry = self.entry(key);
                 // The map's own key, which may be spelled differently from an equal one.
-                journal.enter(entry.key())?;
+                journal.enter(entry.key(), differ.0)?;
                 let (held, value) = match entry {
                     $module::Entry::Occupied(entry) => (entry.into_mut(), Some(value)),
                     $module::Entry::Vacant(entry) => {
@@ -278,15 +300,31 @@ macro_rules! map_by_entries {
                             Some(empty) => (empty, Some(value)),
                             None => (value, None),
                         };
-                        journal.record(Op::Set, &first)?;
+                        journal.record(Op::Set, &first, differ.1)?;
                         (entry.insert(first), value)
                     }
                 };
                 if let Some(value) = value {
                     reduce(held, value, journal)?;
                 }
-                journal.leave(&*held)?;
+                journal.leave(&*held, differ.1)?;
             }
+            Ok(())
+        }
+
+        fn holds(&self, key: &K) -> bool {
+            self.contains_key(key)
+        }
+
+        fn put(
+            &mut self,
+            (key, value): (K, V),
+            reduce: impl FnOnce(&mut V, V) -> Reduced,
+        ) -> Reduced {
+            match self.entry(key) {
+                $module::Entry::Occupied(entry) => return reduce(entry.into_mut(), value),
+                $module::Entry::Vacant(entry) => entry.insert(value),
+            };
             Ok(())
         }
     };
@@ -306,8 +344,9 @@ pub fn entry<T, J: Records<T>>(
     value: &mut T,
     update: T,
     journal: &mut J,
+    differ: Differ<T>,
     reduce: impl Fn(&mut T, T) -> Reduced,
 ) -> Reduced {
     reduce(value, update)?;
-    journal.record(Op::Set, value)
+    journal.record(Op::Set, value, differ)
 }

@@ -9,6 +9,7 @@ use super::{
     journal::{Journal, Op, Records},
     reducers::Reduced,
 };
+use crate::codec::check::Differ;
 use std::{collections::HashSet, hash::Hash};
 
 #[diagnostic::on_unimplemented(
@@ -38,12 +39,13 @@ pub fn upsert<L: List, K: Hash + Eq, J: Records<L>>(
     field: &mut L,
     mut update: L,
     journal: &mut J,
+    differ: Differ<L>,
     key: impl Fn(&L::Item) -> &K,
 ) -> Reduced {
     let list = field.items();
     let positions = journal.indexes().place(list, update.items(), key);
     journal.positions(Op::Upsert, &positions);
-    journal.operand(&update)?;
+    journal.operand(&update, differ)?;
     for (position, item) in positions.into_iter().zip(update.items().drain(..)) {
         match list.get_mut(position) {
             Some(old) => *old = item,
@@ -106,6 +108,7 @@ pub fn remove_and_upsert<L: List, K: Hash + Eq, I: Id<K>, J: Records<L>>(
     field: &mut L,
     (ids, items): (Option<Vec<I>>, Option<L>),
     journal: &mut J,
+    differ: Differ<L>,
     key: impl Fn(&L::Item) -> &K,
 ) -> Reduced {
     if let Some(ids) = ids {
@@ -117,7 +120,7 @@ pub fn remove_and_upsert<L: List, K: Hash + Eq, I: Id<K>, J: Records<L>>(
             journal.indexes().forget(field);
         }
     }
-    items.map_or(Ok(()), |items| upsert(field, items, journal, key))
+    items.map_or(Ok(()), |items| upsert(field, items, journal, differ, key))
 }
 
 /// Both halves of an update to the list, if it has either.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     checkpoint::Status,
-    codec::{self, Payload, Stored},
+    codec::{self, Payload},
     context::{Task, unstorable},
     error::Error,
     graph::{DurableGraph, Node},
@@ -16,9 +16,9 @@ use crate::{
     state::{
         Durable, State,
         fold::Written,
-        journal::Journal,
         stored::{
             effects::Effects,
+            fields::SerializeFields,
             image::{state_size, write_state},
         },
     },
@@ -89,7 +89,9 @@ impl<G: DurableGraph> Recorder<G> {
 
     /// For a thread. It has a new id, unless it is restored.
     pub fn of(session: Arc<Session>) -> Self {
-        Self::new(session.ledger.clone(), Id::random(), Owner::Thread(session))
+        let mut this = Self::new(session.ledger.clone(), Id::random(), Owner::Thread(session));
+        this.effects.begin_with_default();
+        this
     }
 
     pub fn session(&self) -> Option<&Arc<Session>> {
@@ -105,8 +107,10 @@ impl<G: DurableGraph> Recorder<G> {
         (self.id, self.next_step, self.visit) =
             (restored.id, restored.step + 1, restored.head.visit);
         self.replay_cost = restored.cost;
-        self.weigh_at =
-            restored.image.has_shape_of(&state).then(|| replay_budget(restored.image.size()));
+        self.weigh_at = self
+            .effects
+            .restore(&restored.image, &state)
+            .then(|| replay_budget(restored.image.size()));
         Ok(state)
     }
 
@@ -139,7 +143,7 @@ impl<G: DurableGraph> Recorder<G> {
         if new_run {
             state.reset_per_run();
             let reset = G::State::FIELDS.iter().enumerate().filter(|(_, field)| field.per_run);
-            reset.for_each(|(field, _)| self.effects.whole(field, by));
+            reset.for_each(|(field, _)| self.effects.reset(field, by));
         }
         self.fold(state, &mut [Written { by, update }])
     }
@@ -250,15 +254,16 @@ impl<G: DurableGraph> Recorder<G> {
                 return Ok(None);
             }
         }
-        let bytes = write_state(state)
+        let bytes = write_state(state, &mut self.effects)
             .map_err(|(field, why)| unstorable(format_args!("`{field}`"), why))?;
         (self.replay_cost, self.weigh_at) = (0, Some(replay_budget(bytes.len())));
         Ok(Some(bytes))
     }
 }
 
-fn held<S: Durable>(task: Id, update: &impl Stored) -> Result<Note, Error> {
-    let update = Payload::checked(update).map_err(|why| unstorable("its update", why))?;
+fn held<S: Durable>(task: Id, update: &S::Update) -> Result<Note, Error> {
+    let update = Payload::compared(update, SerializeFields::differs)
+        .map_err(|why| unstorable("its update", why))?;
     Ok(Note::Held { task, version: S::VERSION, update: Blob(update) })
 }
 

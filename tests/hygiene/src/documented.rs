@@ -11,7 +11,7 @@ pub struct Survey {
     /// Whether to stop.
     pub done: bool,
     /// A share.
-    #[reducer(max)]
+    #[reducer(max(from_default))]
     pub best: f64,
     /// How often each was read.
     #[reducer(merge(sum))]

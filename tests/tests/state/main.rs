@@ -2,4 +2,5 @@
 
 mod long_lists;
 mod reducers;
+mod setters;
 mod updates;

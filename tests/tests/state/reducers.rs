@@ -34,7 +34,7 @@ struct Everything {
     small: u8,
     #[reducer(min)]
     lowest: Lowest,
-    #[reducer(max)]
+    #[reducer(max(from_default))]
     highest: f64,
     #[reducer(merge)]
     later: HashMap<u8, u8>,
@@ -143,7 +143,7 @@ fn a_large_upsert_agrees_with_one_item_at_a_time() {
 #[test]
 fn a_replacement_applies_before_the_fold() {
     let state =
-        folded([Everything::update().small(9), Everything::update().small(1).replace_small(100)]);
+        folded([Everything::update().small(9), Everything::update().replace_small(100).small(1)]);
     assert_eq!(state.small, 101);
 }
 

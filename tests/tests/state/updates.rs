@@ -68,7 +68,7 @@ where
 {
     #[reducer(append)]
     hits: Vec<T>,
-    #[reducer(max)]
+    #[reducer(max(from_default))]
     best: T,
     pair: [T; N],
     again: Option<Box<Self>>,

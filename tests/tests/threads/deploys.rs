@@ -105,7 +105,7 @@ async fn a_field_is_stored_under_its_serde_name() {
     assert_eq!(now(&first::app(&memory).thread("t")).await.state.notes, [1, 2, 3]);
 
     let memory = Memory::new();
-    done(shouting::app(&memory).thread("t").run(shouting::Shape::update()).await);
+    done(shouting::app(&memory).thread("t").run(shouting::Shape::update().notes([1])).await);
     strands(first::app(&memory), "the stored field `NOTES`").await;
 }
 

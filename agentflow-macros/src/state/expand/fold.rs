@@ -20,31 +20,47 @@ pub fn body(cx: &Context) -> TokenStream {
 fn field(cx: &Context, index: usize, field: &Field) -> TokenStream {
     let (span, private) = at(cx, field);
     let ident = &field.ident;
-    let slot = |role| {
-        let slot = cx.slots.iter().find(|slot| slot.field.ident == *ident && slot.role == role);
-        slot.map(|slot| &slot.ident)
-    };
+    let slot = |role| cx.slot(field, role).map(|slot| &slot.ident);
     let target = quote!(#index, &mut self.#ident, __updates);
     let write = quote!(|__u| __u.#ident.take());
     let replace =
         slot(Role::Replace).map(|slot| quote!(__fold.set(#target, |__u| __u.#slot.take())?;));
+    let overflow = slot(Role::Overflow)
+        .map(|slot| quote!(__fold.overflow(#index, __updates, |__u| __u.#slot.take())?;));
+    let in_turn = |take: TokenStream, reduce: TokenStream| match slot(Role::Queue) {
+        Some(queue) => (
+            quote!(|__u| #private::either(__u.#ident.take(), __u.#queue.take())),
+            quote!(#private::in_turn(__u, |__u| #reduce)),
+        ),
+        None => (take, reduce),
+    };
     let reducer = match &field.reducer {
         None | Some(Reducer { kind: ReducerKind::Exclusive, .. }) => {
             return quote!(#replace __fold.set(#target, #write)?;);
         }
         Some(reducer) if !reducer.changes_parts() => {
-            let reduce = whole(cx, field, reducer);
-            return quote!(#replace __fold.whole(#target, #write, |__v, __u| #reduce)?;);
+            let starts = match reducer.kind {
+                ReducerKind::Min { from_default: false } => {
+                    quote_spanned!(span=> #private::starts_min(__v);)
+                }
+                ReducerKind::Max { from_default: false } => {
+                    quote_spanned!(span=> #private::starts_max(__v);)
+                }
+                _ => TokenStream::new(),
+            };
+            let (take, reduce) = in_turn(write, whole(cx, field, reducer));
+            return quote!(#replace #overflow __fold.whole(#target, #take, |__v, __u| { #starts #reduce })?;);
         }
         Some(reducer) => reducer,
     };
+    let differ = differ(cx);
     let (gather, take, reduce) = match (&reducer.kind, slot(Role::Remove)) {
         (ReducerKind::Upsert { key, .. }, Some(remove)) => (
             Some(
                 quote_spanned!(span=> |__u| (::core::option::Option::Some(&mut __u.#remove), &mut __u.#ident), #private::List::absorb),
             ),
             quote!(|__u| #private::either(__u.#remove.take(), __u.#ident.take())),
-            quote_spanned!(span=> #private::remove_and_upsert(__v, __u, __j, |__item| &__item.#key)),
+            quote_spanned!(span=> #private::remove_and_upsert(__v, __u, __j, #differ, |__item| &__item.#key)),
         ),
         (ReducerKind::Union, _) => (
             Some(
@@ -56,23 +72,37 @@ fn field(cx: &Context, index: usize, field: &Field) -> TokenStream {
         _ => (None, write, parts(cx, field, reducer)),
     };
     let gather = gather.map(|slots| quote_spanned!(span=> #private::gather(__updates, #slots);));
+    let (take, reduce) = in_turn(take, reduce);
     let fold = if field.serde.is_custom() {
-        quote!(__fold.whole(#target, #take, |__v, __u| { let __j = &mut <#private::Silent as ::core::default::Default>::default(); #reduce }))
+        let reduce = silently(cx, &reduce);
+        quote!(__fold.whole(#target, #take, |__v, __u| #reduce))
     } else {
         quote!(__fold.parts(#target, #take, |__v, __u, __j| #reduce))
     };
-    quote!(#replace #gather #fold?;)
+    quote!(#replace #overflow #gather #fold?;)
+}
+
+/// Runs `reduce` with a journal `__j` that records nothing.
+pub fn silently(cx: &Context, reduce: &TokenStream) -> TokenStream {
+    let private = &cx.private;
+    quote!({ let __j = &mut <#private::Silent as ::core::default::Default>::default(); #reduce })
+}
+
+/// Compares two values by `PartialEq`, if their type has that.
+pub fn differ(cx: &Context) -> TokenStream {
+    let private = &cx.private;
+    quote!(|__a, __b| #private::Compare(__a, __b).differ())
 }
 
 /// A span, and the library's path with it, that put an error on the field's name. Names still
 /// resolve as in the rest of the expansion.
-fn at(cx: &Context, field: &Field) -> (Span, TokenStream) {
+pub fn at(cx: &Context, field: &Field) -> (Span, TokenStream) {
     let span = Span::call_site().located_at(field.ident.span());
     (span, respan(&cx.private, span))
 }
 
 /// Folds `__u` into `__v`, by a reducer that reports nothing.
-fn whole(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
+pub fn whole(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
     let (span, private) = at(cx, field);
     let extreme = |wanted| {
         quote_spanned! {span=>
@@ -85,8 +115,8 @@ fn whole(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
     };
     match &reducer.kind {
         ReducerKind::Sum => quote_spanned!(span=> #private::sum(__v, __u)),
-        ReducerKind::Min => extreme(quote!(Less)),
-        ReducerKind::Max => extreme(quote!(Greater)),
+        ReducerKind::Min { .. } => extreme(quote!(Less)),
+        ReducerKind::Max { .. } => extreme(quote!(Greater)),
         ReducerKind::With { function, .. } => {
             let span = Span::call_site().located_at(function.span());
             let private = respan(private, span);
@@ -97,13 +127,14 @@ fn whole(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
 }
 
 /// Folds `__u` into `__v`, and reports the change to `__j`.
-fn parts(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
+pub fn parts(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
+    let differ = differ(cx);
     let (span, private) = at(cx, field);
     match &reducer.kind {
-        ReducerKind::Append => quote_spanned!(span=> #private::append(__v, __u, __j)),
-        ReducerKind::Union => quote_spanned!(span=> #private::union(__v, __u, __j)),
+        ReducerKind::Append => quote_spanned!(span=> #private::append(__v, __u, __j, #differ)),
+        ReducerKind::Union => quote_spanned!(span=> #private::union(__v, __u, __j, #differ)),
         ReducerKind::Upsert { key, .. } => {
-            quote_spanned!(span=> #private::upsert(__v, __u, __j, |__item| &__item.#key))
+            quote_spanned!(span=> #private::upsert(__v, __u, __j, #differ, |__item| &__item.#key))
         }
         ReducerKind::Merge(inner) => {
             // These drop repeats, which they must do for a new key too.
@@ -115,12 +146,12 @@ fn parts(cx: &Context, field: &Field, reducer: &Reducer) -> TokenStream {
             };
             let inner = parts(cx, field, inner);
             quote_spanned! {span=>
-                #private::Map::merge(__v, __u, __j, || #empty, |__v, __u, __j| #inner)
+                #private::Map::merge(__v, __u, __j, (#differ, #differ), || #empty, |__v, __u, __j| #inner)
             }
         }
         _ => {
             let reduce = whole(cx, field, reducer);
-            quote!(#private::entry(__v, __u, __j, |__v, __u| #reduce))
+            quote!(#private::entry(__v, __u, __j, #differ, |__v, __u| #reduce))
         }
     }
 }

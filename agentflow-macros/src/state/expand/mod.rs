@@ -1,10 +1,15 @@
+mod field_serde;
 mod fold;
+mod join;
 mod setters;
 mod slots;
 mod stored;
 mod update;
 
-use super::{model::State, narrow::field_hash};
+use super::{
+    model::{Field, State},
+    narrow::field_hash,
+};
 use crate::support::{generated_at, proven, respan};
 use heck::ToSnakeCase;
 use proc_macro2::{Span, TokenStream};
@@ -55,6 +60,9 @@ pub fn expand(state: &State, lib: &TokenStream) -> TokenStream {
         #[allow(dead_code, private_bounds, private_interfaces, unused_qualifications)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery)]
         const _: () = {
+            #[allow(unused_imports)]
+            use #private::Incomparable as _;
+
             #(
                 impl #private::Field for #markers::#idents {
                     type Path = #paths;
@@ -157,6 +165,10 @@ impl<'a> Context<'a> {
             arguments,
             bounds: quote!(#(#bounds,)*),
         }
+    }
+
+    fn slot(&self, field: &Field, role: Role) -> Option<&Slot<'a>> {
+        self.slots.iter().find(|slot| slot.field.ident == field.ident && slot.role == role)
     }
 
     fn own_type(&self) -> TokenStream {

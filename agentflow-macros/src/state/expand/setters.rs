@@ -1,7 +1,7 @@
 //! The update's setters, and what each takes.
 
 use super::{
-    Context,
+    Context, join,
     slots::{Role, Slot},
 };
 use crate::state::model::ReducerKind;
@@ -11,16 +11,18 @@ use syn::{GenericArgument, Ident, PathArguments, PathSegment, Type, ext::IdentEx
 
 const COLLECTIONS: [&str; 6] = ["Vec", "VecDeque", "HashSet", "BTreeSet", "HashMap", "BTreeMap"];
 
-pub fn doc(slot: &Slot) -> String {
+pub fn doc(slot: &Slot) -> TokenStream {
     let name = slot.field.name();
-    match (slot.role, &slot.field.reducer) {
+    let doc = match (slot.role, &slot.field.reducer) {
         (Role::Write, None) => format!(" Sets `{name}`."),
         (Role::Write, Some(reducer)) => format!(" Folds into `{name}` by `{}`.", reducer.word),
         (Role::Replace, _) => {
-            format!(" Overwrites `{name}`, before the step's other updates fold.")
+            format!(" Overwrites `{name}`, and drops what this update had for it so far.")
         }
         (Role::Remove, _) => format!(" Removes the items with these keys from `{name}`."),
-    }
+        (Role::Queue | Role::Overflow, _) => return quote!(#[doc(hidden)]),
+    };
+    quote!(#[doc = #doc])
 }
 
 fn last_segment(ty: &Type) -> Option<&PathSegment> {
@@ -108,7 +110,7 @@ fn setter(cx: &Context, slot: &Slot) -> TokenStream {
     let inner = first_argument(ty).and_then(last_name);
     let converted =
         || (quote!(impl ::core::convert::Into<#ty>), quote!(::core::convert::Into::into(value)));
-    let mut bound = None;
+    let (mut bound, mut takes_entries) = (None, false);
     let (parameter, value) = match last_name(ty).as_deref() {
         _ if slot.role == Role::Remove && has_untyped_key => (
             quote!(impl ::core::iter::IntoIterator<Item = impl #lib::state::AsKey>),
@@ -116,11 +118,17 @@ fn setter(cx: &Context, slot: &Slot) -> TokenStream {
         ),
         Some(name) if COLLECTIONS.contains(&name) => {
             let item = quote!(<#ty as ::core::iter::IntoIterator>::Item);
-            bound = Some(quote!(for<'__any> #ty: ::core::iter::FromIterator<#item>));
-            (
-                quote!(impl ::core::iter::IntoIterator<Item = #item>),
-                quote!(::core::iter::Iterator::collect(#items)),
-            )
+            takes_entries = name.ends_with("Map") && join::folds_entries(slot);
+            let (needs, value) = if takes_entries {
+                (quote!(::core::default::Default), quote!(value))
+            } else {
+                (
+                    quote!(::core::iter::FromIterator<#item>),
+                    quote!(::core::iter::Iterator::collect(#items)),
+                )
+            };
+            bound = Some(quote!(for<'__any> #ty: #needs));
+            (quote!(impl ::core::iter::IntoIterator<Item = #item>), value)
         }
         Some("Option") if inner.as_deref() == Some("String") => (
             quote!(impl #private::OptionalText),
@@ -133,16 +141,16 @@ fn setter(cx: &Context, slot: &Slot) -> TokenStream {
         }
         _ => (quote!(#ty), quote!(value)),
     };
-    let (doc, leaf) = (doc(slot), cx.leaf(slot));
+    let (doc, body) = (doc(slot), join::body(cx, slot, &value, takes_entries));
     quote! {
-        #[doc = #doc]
+        #doc
         #[inline]
         pub fn #ident(mut self, value: #parameter) -> Self
         where
             #private::Leaf<__W, #markers::#marker>: #private::Writable<#markers::#marker>,
             #bound
         {
-            self.#ident = #leaf::close::<#ty>(::core::option::Option::Some(#value));
+            #body
             self
         }
     }

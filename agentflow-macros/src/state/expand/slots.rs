@@ -10,14 +10,25 @@ pub enum Role {
     Write,
     Replace,
     Remove,
+    /// The writes after the first, which a user's function cannot fold ahead of the step.
+    Queue,
+    /// That the writes of a sum overflowed as they were added up.
+    Overflow,
 }
 
 impl Role {
+    /// Whether only the setters of other slots fill it.
+    pub fn is_hidden(self) -> bool {
+        matches!(self, Self::Queue | Self::Overflow)
+    }
+
     fn prefix(self) -> &'static str {
         match self {
             Self::Write => "",
             Self::Replace => "replace_",
             Self::Remove => "remove_",
+            Self::Queue => "more_",
+            Self::Overflow => "overflow_",
         }
     }
 }
@@ -64,6 +75,16 @@ pub fn of<'a>(state: &'a State, lib: &TokenStream) -> Vec<Slot<'a>> {
                 .as_ref()
                 .map_or(quote!(#lib::state::Key<'static>), |ty| ty.to_token_stream());
             add(Role::Remove, Some(parse_quote!(::std::vec::Vec<#key>)));
+        }
+        match field.reducer.as_ref().map(|reducer| &reducer.innermost().kind) {
+            Some(ReducerKind::With { update, .. }) => {
+                let write =
+                    update.as_deref().filter(|_| !matches!(kind, Some(ReducerKind::Merge(_))));
+                let write = write.unwrap_or(&field.ty);
+                add(Role::Queue, Some(parse_quote!(::std::vec::Vec<#write>)));
+            }
+            Some(ReducerKind::Sum) => add(Role::Overflow, Some(parse_quote!(()))),
+            _ => {}
         }
     }
     slots

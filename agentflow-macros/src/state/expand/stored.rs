@@ -1,24 +1,25 @@
 //! What a thread needs. Every impl here has bounds that need not hold, which keeps serde optional.
 
-use super::{Context, fold};
+use super::{Context, field_serde::FieldSerde, fold};
 use crate::{
     state::model::{Field, Serde},
     support::borrows,
 };
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{ExprPath, Type};
+use syn::Type;
 
 /// A field of the state or a slot of the update, as serde sees it.
 struct Stored<'a> {
     names: Vec<String>,
     skip: bool,
     ty: &'a Type,
-    serialize_with: Option<&'a ExprPath>,
-    deserialize_with: Option<&'a ExprPath>,
+    serde: FieldSerde<'a>,
     /// An `Option<&T>` of `self`.
     get: TokenStream,
-    /// Puts `__value` into `__target`.
+    /// Whether it is part of the map that `self` serializes as.
+    is_present: TokenStream,
+    /// Puts `__value` into `self`.
     put: TokenStream,
 }
 
@@ -32,35 +33,38 @@ pub fn impls(cx: &Context) -> TokenStream {
     let (narrow, wide) = (quote!(#update<#arguments __W>), quote!(#update<#arguments>));
     let any = quote!(#parameters __W: #lib::state::WriteSet);
     let fields = cx.state.fields.iter().map(|field| {
-        let ident = &field.ident;
+        let (ident, serde) = (&field.ident, FieldSerde::of_field(cx, field));
+        let is_omitted = serde.is_omitted();
         Stored {
             names: names(&field.serde).cloned().collect(),
             skip: field.serde.skip,
             ty: &field.ty,
-            serialize_with: field.serde.serialize_with.as_ref(),
-            deserialize_with: field.serde.deserialize_with.as_ref(),
+            serde,
+            is_present: is_omitted
+                .map_or(quote!(true), |it| quote!({ let __value = &self.#ident; !#it })),
             get: quote!(::core::option::Option::Some(&self.#ident)),
-            put: quote!(__target.#ident = __value),
+            put: quote!(self.#ident = __value),
         }
     });
     let slots = cx.slots.iter().map(|slot| {
         let (ident, serde) = (&slot.ident, &slot.field.serde);
+        let get = cx.peek(slot, &quote!(self));
         Stored {
             names: names(serde).map(|name| slot.stored_name(name)).collect(),
             skip: serde.skip,
             ty: &slot.ty,
-            serialize_with: serde.serialize_with.as_ref().filter(|_| slot.like_field),
-            deserialize_with: serde.deserialize_with.as_ref().filter(|_| slot.like_field),
-            get: cx.peek(slot, &quote!(self)),
-            put: quote!(__target.#ident = ::core::option::Option::Some(__value)),
+            serde: FieldSerde::of_slot(cx, slot),
+            is_present: quote!(#get.is_some()),
+            get,
+            put: quote!(self.#ident = ::core::option::Option::Some(__value)),
         }
     });
     let (fields, slots): (Vec<_>, Vec<_>) = (fields.collect(), slots.collect());
-    let state_out = serialize(cx, parameters, &own, &fields);
+    let state_out = serialize(cx, parameters, &own, &fields, None);
     let state_in = deserialize(cx, &own, &fields);
-    let update_out = serialize(cx, &any, &narrow, &slots);
+    let update_out = serialize(cx, &any, &narrow, &slots, Some(differs(cx)));
     let update_in = deserialize(cx, &wide, &slots);
-    let durable = durable(cx, &wide);
+    let durable = durable(cx, &wide, &fields);
     let writing = quote! {
         #state_out
         #update_out
@@ -75,7 +79,7 @@ pub fn impls(cx: &Context) -> TokenStream {
             }
         }
     };
-    if kept(&slots).any(|(_, slot)| slot.deserialize_with.is_none() && borrows(slot.ty)) {
+    if kept(&slots).any(|(_, slot)| slot.serde.needs_deserialize() && borrows(slot.ty)) {
         return writing;
     }
     quote! {
@@ -100,24 +104,38 @@ fn kept<'a>(fields: &'a [Stored]) -> impl Iterator<Item = (usize, &'a Stored<'a>
     fields.iter().enumerate().filter(|(_, field)| !field.skip)
 }
 
+fn differs(cx: &Context) -> TokenStream {
+    let private = &cx.private;
+    let slots = cx.slots.iter().filter(|slot| !slot.field.serde.skip);
+    let (mine, theirs): (Vec<_>, Vec<_>) =
+        slots.map(|slot| (cx.peek(slot, &quote!(self)), cx.peek(slot, &quote!(__other)))).unzip();
+    quote! {
+        fn differs(&self, __other: &Self) -> ::core::primitive::bool {
+            #(#private::Compare(&#mine, &#theirs).differ() ||)* false
+        }
+    }
+}
+
 fn serialize(
     cx: &Context,
     parameters: &TokenStream,
     target: &TokenStream,
     fields: &[Stored],
+    differs: Option<TokenStream>,
 ) -> TokenStream {
     let Context { private, bounds, .. } = cx;
     let names = fields.iter().map(|Stored { names, skip, .. }| {
         let (current, aliases) = (&names[0], &names[1..]);
         quote!(#private::Name { current: #current, aliases: &[#(#aliases),*], skipped: #skip })
     });
-    let plain = kept(fields).filter(|(_, it)| it.serialize_with.is_none()).map(|(_, it)| it.ty);
-    let present = kept(fields).map(|(index, Stored { get, .. })| quote!(#index => #get.is_some(),));
-    let arms = kept(fields).map(|(index, Stored { get, serialize_with, .. })| {
-        let function = serialize_with
-            .map_or(quote!(#private::serde::Serialize::serialize), |path| quote!(#path));
+    let plain =
+        kept(fields).filter(|(_, it)| it.serde.needs_serialize()).map(|(_, it)| it.serde.ty);
+    let present =
+        kept(fields).map(|(index, Stored { is_present, .. })| quote!(#index => #is_present,));
+    let arms = kept(fields).map(|(index, Stored { get, serde, .. })| {
+        let write = serde.write();
         quote!(#index => if let ::core::option::Option::Some(__value) = #get {
-            return #function(__value, __to);
+            return #write;
         })
     });
     quote! {
@@ -146,21 +164,21 @@ fn serialize(
                 }
                 __to.serialize_unit()
             }
+
+            #differs
         }
     }
 }
 
 fn deserialize(cx: &Context, target: &TokenStream, fields: &[Stored]) -> TokenStream {
     let Context { private, parameters, bounds, .. } = cx;
-    let plain = kept(fields).filter(|(_, it)| it.deserialize_with.is_none()).map(|(_, it)| it.ty);
-    let arms = kept(fields).map(|(index, Stored { ty, put, deserialize_with, .. })| {
-        let function =
-            deserialize_with.map_or(quote!(#private::Owned::owned), |path| quote!(#path));
+    let plain =
+        kept(fields).filter(|(_, it)| it.serde.needs_deserialize()).map(|(_, it)| it.serde.ty);
+    let arms = kept(fields).map(|(index, Stored { ty, put, serde, .. })| {
+        let read = serde.read();
         quote!(#index => {
-            let __value: #ty = #function(__from)?;
-            if let ::core::option::Option::Some(__target) = __target {
-                #put;
-            }
+            let __value: #ty = #read;
+            #put;
         })
     });
     quote! {
@@ -168,7 +186,7 @@ fn deserialize(cx: &Context, target: &TokenStream, fields: &[Stored]) -> TokenSt
         where #bounds #(for<'__any> #plain: #private::Owned,)*
         {
             fn deserialize_field<'__de, __D: #private::serde::Deserializer<'__de>>(
-                __target: ::core::option::Option<&mut Self>,
+                &mut self,
                 __index: ::core::primitive::usize,
                 __from: __D,
             ) -> ::core::result::Result<(), __D::Error> {
@@ -182,8 +200,19 @@ fn deserialize(cx: &Context, target: &TokenStream, fields: &[Stored]) -> TokenSt
     }
 }
 
-fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
+fn durable(cx: &Context, update: &TokenStream, fields: &[Stored]) -> TokenStream {
     let Context { state, lib, private, parameters, .. } = cx;
+    let rereads = kept(fields).map(|(index, Stored { ty, serde, .. })| {
+        let (ident, read, write) = (&state.fields[index].ident, serde.read(), serde.write());
+        quote!(#index => {
+            let __value: #ty = #read;
+            let __value = &__value;
+            (#write)?;
+            #private::Compare(&self.#ident, __value).differ()
+        })
+    });
+    let written = kept(fields).filter(|(_, it)| it.serde.needs_serialize()).map(|(_, it)| it.ty);
+    let read = kept(fields).filter(|(_, it)| it.serde.needs_deserialize()).map(|(_, it)| it.ty);
     let (own, bounds) = (cx.own_type(), cx.state_bounds());
     let version = state.version.as_ref().and_then(|it| it.base10_parse().ok()).unwrap_or(1_u32);
     let retired = state.retired.iter().map(|retired| &retired.name);
@@ -221,12 +250,26 @@ fn durable(cx: &Context, update: &TokenStream) -> TokenStream {
         where
             #bounds
             for<'__any> Self: ::core::default::Default + #private::SerializeFields + #private::DeserializeFields,
-            for<'__any> #update: #private::Stored,
+            for<'__any> #update: #private::Stored + #private::SerializeFields,
+            #(for<'__any> #written: #private::serde::Serialize,)*
+            #(for<'__any> #read: #private::Owned,)*
             #(for<'__any> #journaled: #private::Stored,)*
             #nested
         {
             const VERSION: ::core::primitive::u32 = #version;
             const RETIRED: &'static [&'static ::core::primitive::str] = &[#(#retired),*];
+
+            fn reread_field(
+                &self,
+                __index: ::core::primitive::usize,
+                __from: &mut #private::ValueReader<'_>,
+                __to: &mut #private::ValueWriter<'_>,
+            ) -> ::core::result::Result<::core::primitive::bool, #lib::CodecError> {
+                ::core::result::Result::Ok(match __index {
+                    #(#rereads)*
+                    _ => false,
+                })
+            }
 
             fn fold_stored(
                 &mut self,

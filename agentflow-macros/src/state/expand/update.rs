@@ -17,7 +17,7 @@ pub fn definition(cx: &Context) -> TokenStream {
     let slots = cx.slots.iter().map(|slot| {
         let (doc, ident, marker, ty) =
             (setters::doc(slot), &slot.ident, &slot.field.ident, &slot.ty);
-        quote!(#[doc = #doc] pub #ident: #private::Slot<__W, #markers::#marker, #ty>,)
+        quote!(#doc pub #ident: #private::Slot<__W, #markers::#marker, #ty>,)
     });
     let phantom = cx.slots.is_empty().then(|| quote!(__writes: ::core::marker::PhantomData<__W>));
     quote! {
@@ -55,10 +55,10 @@ impl Context<'_> {
 
     /// Bounds on every slot's type, in a form that need not hold.
     fn if_slots_are(&self, bound: &TokenStream) -> TokenStream {
-        let types = self
-            .slots
-            .iter()
-            .filter(|slot| slot.role != Role::Replace || !self.write_is_like_field(slot));
+        let types = self.slots.iter().filter(|slot| match slot.role {
+            Role::Replace => !self.write_is_like_field(slot),
+            role => !role.is_hidden(),
+        });
         let types = types.map(|slot| &slot.ty);
         quote!(#(for<'__any> #types: #bound,)*)
     }
@@ -81,7 +81,8 @@ pub fn impls(cx: &Context) -> TokenStream {
         quote!(#leaf::close::<#ty>(#value))
     };
 
-    let setters = cx.slots.iter().map(|slot| setters::of(cx, slot));
+    let setters =
+        cx.slots.iter().filter(|slot| !slot.role.is_hidden()).map(|slot| setters::of(cx, slot));
     let widen = is_free("widen").then(|| {
         quote! {
             /// The same writes, as an update that may write any field.

@@ -3,10 +3,13 @@
 use super::{
     Durable,
     fields::{FieldOf, Name},
+    image::Image,
+    layout::Layout,
 };
 use crate::{
     codec::{
         self, CodecError, Stored,
+        check::Differ,
         scan::{self, Frame, Head},
     },
     state::{
@@ -16,7 +19,9 @@ use crate::{
     },
 };
 
-/// The effects of one checkpoint. Its buffers serve step after step.
+/// The effects of one checkpoint, and what is known of the state that they go on top of.
+///
+/// It serves step after step, and must stay with the state that it has restored or begun.
 pub struct Effects {
     names: &'static [Name],
     bytes: Vec<u8>,
@@ -27,6 +32,7 @@ pub struct Effects {
     /// The depth from which changes are dropped, as the value there will be stored whole.
     muted_from: Option<usize>,
     indexes: Indexes,
+    pub(super) layout: Layout,
 }
 
 impl Effects {
@@ -38,7 +44,25 @@ impl Effects {
             depth: 0,
             muted_from: None,
             indexes: Indexes::default(),
+            layout: Layout::new::<S>(),
         }
+    }
+
+    /// Says that the state begins as its `Default`, and is not one that was given whole.
+    pub(crate) fn begin_with_default(&mut self) {
+        self.layout.may_be_given = false;
+    }
+
+    /// Goes on from a `state` that was loaded from `image`. Says whether today's code would store
+    /// it as that image, so that effects can go on top.
+    pub(crate) fn restore<S: Durable>(&mut self, image: &Image<'_>, state: &S) -> bool {
+        self.layout.restore(image, state)
+    }
+
+    /// The field has been put back to its default.
+    pub(crate) fn reset(&mut self, field: usize, by: usize) {
+        self.whole(field, by);
+        self.layout.fields[field].is_written = false;
     }
 
     pub(crate) fn clear(&mut self) {
@@ -55,7 +79,8 @@ impl Effects {
         for at in 0..self.whole.len() {
             let (field, by) = self.whole[at];
             self.header(field, by);
-            self.bytes.push(Op::Set as u8);
+            let op = if self.layout.fields[field].is_written { Op::Set } else { Op::Reset };
+            self.bytes.push(op as u8);
             write_field(state, field, &mut self.bytes).map_err(|error| {
                 let (field, problem) = (S::FIELDS[field].name, Problem::Unstorable(error));
                 FoldError(Box::new(FoldFailure { field, by, problem }))
@@ -80,9 +105,8 @@ pub(super) fn write_field<S: Durable>(
     field: usize,
     out: &mut Vec<u8>,
 ) -> Result<(), CodecError> {
-    codec::write_checked_by(&FieldOf(state, field), out, 0, |reader| {
-        S::deserialize_field(None, field, reader)
-    })
+    let reread: codec::check::Reread<'_> = &|from, to| state.reread_field(field, from, to);
+    codec::write_checked_by(&FieldOf(state, field), out, 0, reread)
 }
 
 impl Journal for Effects {
@@ -94,6 +118,7 @@ impl Journal for Effects {
         if self.names[field].skipped {
             return;
         }
+        self.layout.fields[field].is_written = true;
         // Fields fold in turn, so a field that is here already is the last.
         match self.whole.last_mut() {
             Some((last, writer)) if *last == field => {
@@ -109,6 +134,7 @@ impl Journal for Effects {
 
     fn open(&mut self, field: usize, by: usize) {
         self.header(field, by);
+        self.layout.fields[field].is_written = true;
         self.depth = 1;
         self.muted_from = self.whole.iter().any(|&(whole, _)| whole == field).then_some(1);
     }
@@ -134,17 +160,18 @@ impl Journal for Effects {
 }
 
 impl<T: Stored> Records<T> for Effects {
-    fn operand(&mut self, value: &T) -> Result<(), Problem> {
+    fn operand(&mut self, value: &T, differ: Differ<T>) -> Result<(), Problem> {
         if self.muted() {
             return Ok(());
         }
-        codec::write_checked(value, &mut self.bytes, self.depth - 1).map_err(Problem::Unstorable)
+        codec::write_compared(value, &mut self.bytes, self.depth - 1, differ)
+            .map_err(Problem::Unstorable)
     }
 
-    fn enter(&mut self, key: &T) -> Result<(), Problem> {
+    fn enter(&mut self, key: &T, differ: Differ<T>) -> Result<(), Problem> {
         self.depth += 1;
         let key_at = self.bytes.len() + 1;
-        self.record(Op::Entry, key)?;
+        self.record(Op::Entry, key, differ)?;
         // Replay finds an entry by its key's bytes, and a deploy that reorders a key's fields
         // changes those unnoticed. Setting the whole value is right even then.
         if !self.muted()
@@ -155,10 +182,10 @@ impl<T: Stored> Records<T> for Effects {
         Ok(())
     }
 
-    fn leave(&mut self, value: &T) -> Result<(), Problem> {
+    fn leave(&mut self, value: &T, differ: Differ<T>) -> Result<(), Problem> {
         if self.muted_from == Some(self.depth) {
             self.muted_from = None;
-            self.record(Op::Set, value)?;
+            self.record(Op::Set, value, differ)?;
         }
         Journal::op(self, Op::End);
         self.depth -= 1;

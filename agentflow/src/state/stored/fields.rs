@@ -1,5 +1,6 @@
 //! Serde for a struct's fields one at a time, which states and updates share.
 
+use super::Durable;
 use serde::{
     Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, Visitor},
@@ -31,12 +32,16 @@ pub trait SerializeFields: Named {
     fn has_field(&self, index: usize) -> bool;
 
     fn serialize_field<S: Serializer>(&self, index: usize, to: S) -> Result<S::Ok, S::Error>;
+
+    /// Whether `PartialEq` tells any stored field from the other's. Only updates are asked.
+    fn differs(&self, _other: &Self) -> bool {
+        false
+    }
 }
 
 pub trait DeserializeFields: Named {
-    /// Without a target, only proves that the value can be read.
     fn deserialize_field<'de, D: Deserializer<'de>>(
-        target: Option<&mut Self>,
+        &mut self,
         index: usize,
         from: D,
     ) -> Result<(), D::Error>;
@@ -50,10 +55,27 @@ impl<T: SerializeFields> Serialize for FieldOf<'_, T> {
     }
 }
 
-/// Serializes a state as a thread sees it, whether or not the struct has serde itself.
-pub(crate) struct AllFields<'a, T>(pub &'a T);
+/// Serializes a state as a thread sees it: a map of its stored fields, under their stored names.
+///
+/// The struct needs no serde of its own, and any that it has is not used.
+/// [`Durable::stored_fields`] lists the names.
+///
+/// ```
+/// use agentflow::{Payload, prelude::*, state::{AllFields, Durable}};
+///
+/// #[derive(State, Default)]
+/// struct Tally {
+///     letters: u32,
+/// }
+///
+/// let written = Payload::new(&AllFields(&Tally { letters: 8 }))?;
+/// assert_eq!(format!("{written:?}"), r#"{"letters": 8}"#);
+/// assert!(Tally::stored_fields().map(|field| field.name).eq(["letters"]));
+/// # Ok::<(), agentflow::CodecError>(())
+/// ```
+pub struct AllFields<'a, S>(pub &'a S);
 
-impl<T: SerializeFields> Serialize for AllFields<'_, T> {
+impl<T: Durable> Serialize for AllFields<'_, T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         serialize(self.0, to)
     }
@@ -108,6 +130,6 @@ impl<'de, T: DeserializeFields> DeserializeSeed<'de> for Target<'_, T> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
-        T::deserialize_field(Some(self.0), self.1, from)
+        self.0.deserialize_field(self.1, from)
     }
 }

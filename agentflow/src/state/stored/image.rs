@@ -1,27 +1,36 @@
 //! Between a state and its stored fields, across renames, retirements and versions.
 
-use super::{Durable, effects::write_field, fields::FieldOf};
-use crate::codec::{self, CodecError, scan::Frame};
-use serde::{
-    Deserializer,
-    de::{self, DeserializeOwned, Visitor},
-};
-use std::{borrow::Cow, fmt, io, marker::PhantomData};
+use super::{Durable, effects::Effects, fields::FieldOf};
+use crate::codec::{self, CodecError, Loaded, scan::Frame, token::put_unwritten};
+use serde::de::DeserializeOwned;
+use std::{borrow::Cow, fmt, marker::PhantomData};
 
 /// A state at one step, as bytes per stored name.
 pub struct Image<'a> {
     pub(super) version: u32,
-    pub(super) fields: Vec<(&'a str, Cow<'a, [u8]>)>,
+    pub(super) fields: Vec<StoredField<'a>>,
+}
+
+pub(super) struct StoredField<'a> {
+    pub name: &'a str,
+    pub bytes: Cow<'a, [u8]>,
+    /// If not, it holds a default, and code that does not know it loses nothing.
+    pub is_written: bool,
 }
 
 /// Why the code cannot take a stored state.
 #[derive(Debug)]
 pub enum LoadError {
     UnknownField(String),
+    /// A field within one of the state's, by its path.
+    UnknownPart(String),
     StoredTwice(String),
     Field(String, CodecError),
     Old(CodecError),
-    Version { stored: u32, code: u32 },
+    Version {
+        stored: u32,
+        code: u32,
+    },
 }
 
 impl fmt::Display for LoadError {
@@ -33,6 +42,7 @@ impl fmt::Display for LoadError {
                  `#[serde(alias = \"{name}\")]` on the new field, and to drop it, put \
                  `#[state(retired({name}))]` on the state"
             ),
+            Self::UnknownPart(path) => CodecError::unknown_field(path).fmt(f),
             Self::StoredTwice(name) => write!(
                 f,
                 "the field `{name}` is stored under two of its names; retire one, or migrate"
@@ -65,22 +75,30 @@ impl Image<'_> {
         }
         let mut state = S::unstored();
         let mut seen = vec![false; S::NAMES.len()];
-        for (name, bytes) in &self.fields {
+        // After a rename, older code may have stored a field beside the newer code's default.
+        let with = |is_written| self.fields.iter().filter(move |it| it.is_written == is_written);
+        for StoredField { name, bytes, is_written } in with(true).chain(with(false)) {
             let index = match S::position(name) {
                 Some(index) => index,
-                None if S::RETIRED.contains(name) => continue,
+                None if !is_written || S::RETIRED.contains(name) => continue,
                 None => return Err(LoadError::UnknownField((*name).into())),
             };
-            if std::mem::replace(&mut seen[index], true) {
-                return Err(LoadError::StoredTwice(S::NAMES[index].current.into()));
+            match std::mem::replace(&mut seen[index], true) {
+                true if *is_written => {
+                    return Err(LoadError::StoredTwice(S::NAMES[index].current.into()));
+                }
+                is_seen if is_seen || S::NAMES[index].skipped => continue,
+                _ => {}
             }
-            let misfit = |cause| LoadError::Field((*name).into(), cause);
-            S::deserialize_field(
-                Some(&mut state),
-                index,
-                &mut codec::reader(bytes).map_err(misfit)?,
-            )
-            .map_err(|cause| misfit(CodecError::misread(cause)))?;
+            let ((), loaded) = Loaded::read(bytes, |from| state.deserialize_field(index, from))
+                .map_err(|cause| LoadError::Field((*name).into(), cause))?;
+            if *is_written
+                && let Some(path) = loaded.unknown_field(&FieldOf(&state, index), &|from, to| {
+                    state.reread_field(index, from, to)
+                })
+            {
+                return Err(LoadError::UnknownPart(format!("{name}{path}")));
+            }
         }
         Ok(state)
     }
@@ -93,85 +111,42 @@ impl Image<'_> {
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.size());
         bytes.put_map_len(self.fields.len());
-        for (name, value) in &self.fields {
-            bytes.put_text(name);
-            bytes.extend_from_slice(value);
+        for field in &self.fields {
+            put_name(&mut bytes, field.name, field.is_written);
+            bytes.extend_from_slice(&field.bytes);
         }
         bytes
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.fields.iter().map(|(_, bytes)| bytes.len()).sum()
-    }
-
-    /// Whether today's code would store `state` as this image, so that its effects can go on top.
-    pub(crate) fn has_shape_of<S: Durable>(&self, state: &S) -> bool {
-        self.version == S::VERSION
-            && self.fields.len() == stored_fields::<S>().count()
-            && self.fields.iter().all(|(name, bytes)| {
-                let mut stored = Tally::default();
-                stored.add(bytes);
-                let index = stored_fields::<S>().find(|&index| S::NAMES[index].current == *name);
-                index.is_some_and(|index| Tally::of(state, index) == Ok(stored))
-            })
+        self.fields.iter().map(|field| field.bytes.len()).sum()
     }
 }
 
-fn stored_fields<S: Durable>() -> impl Iterator<Item = usize> {
+pub(super) fn put_name(out: &mut Vec<u8>, name: &str, is_written: bool) {
+    if is_written { out.put_text(name) } else { put_unwritten(out, name.as_bytes()) }
+}
+
+pub(super) fn stored_fields<S: Durable>() -> impl Iterator<Item = usize> {
     (0..S::NAMES.len()).filter(|&index| !S::NAMES[index].skipped)
 }
 
-/// The whole state, as a map from stored names to values.
-pub(crate) fn write_state<S: Durable>(state: &S) -> Result<Vec<u8>, (&'static str, CodecError)> {
-    let mut bytes = Vec::new();
-    bytes.put_map_len(stored_fields::<S>().count());
-    for index in stored_fields::<S>() {
-        bytes.put_text(S::NAMES[index].current);
-        write_field(state, index, &mut bytes).map_err(|error| (S::FIELDS[index].name, error))?;
-    }
-    Ok(bytes)
+/// The whole state, as a map from stored names to values. `effects` has seen its every change.
+pub(crate) fn write_state<S: Durable>(
+    state: &S,
+    effects: &mut Effects,
+) -> Result<Vec<u8>, (&'static str, CodecError)> {
+    effects.layout.write(state)
 }
 
 /// About how many bytes [`write_state`] would give.
 pub(crate) fn state_size<S: Durable>(state: &S) -> usize {
-    stored_fields::<S>()
-        .filter_map(|index| Tally::of(state, index).ok())
-        .map(|tally| tally.len)
-        .sum()
-}
-
-/// Sums up bytes in a way that the order of a hash map's entries does not change.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Tally {
-    len: usize,
-    squares: u32,
-}
-
-impl Tally {
-    fn of<S: Durable>(state: &S, index: usize) -> Result<Self, CodecError> {
-        let mut tally = Self::default();
-        codec::write(&FieldOf(state, index), &mut tally)?;
-        Ok(tally)
-    }
-
-    #[inline]
-    fn add(&mut self, bytes: &[u8]) {
-        self.len += bytes.len();
-        let squares = bytes.iter().map(|&byte| u32::from(byte) * u32::from(byte));
-        self.squares = squares.fold(self.squares, u32::wrapping_add);
-    }
-}
-
-impl io::Write for Tally {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.add(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    let mut bytes = Vec::new();
+    let size = |index| {
+        bytes.clear();
+        codec::write(&FieldOf(state, index), &mut bytes).map_or(0, |()| bytes.len())
+    };
+    stored_fields::<S>().map(size).sum()
 }
 
 /// Loads what a `migrate` function takes: a state with versions of its own if it is one, else any
@@ -203,40 +178,13 @@ impl<T: DeserializeOwned> OldStruct<T> for &Old<T> {
         if image.version + 1 != new {
             return Err(LoadError::Version { stored: image.version, code: new });
         }
-        // Serde would drop a field that the struct lacks without a word.
-        let mut known = None;
-        _ = T::deserialize(FieldNames(&mut known));
-        let is_unknown = |name: &&str| known.is_some_and(|known| !known.contains(name));
-        if let Some(name) = image.fields.iter().map(|(name, _)| *name).find(is_unknown) {
-            let cause = format_args!("the type that it takes has no field `{name}`");
-            return Err(LoadError::Old(CodecError::new(cause)));
-        }
-        codec::read(&image.to_bytes()).map_err(LoadError::Old)
-    }
-}
-
-/// Learns the names that a struct's `Deserialize` accepts.
-struct FieldNames<'a>(&'a mut Option<&'static [&'static str]>);
-
-impl<'de> Deserializer<'de> for FieldNames<'_> {
-    type Error = de::value::Error;
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        *self.0 = Some(fields);
-        self.deserialize_any(visitor)
-    }
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom("only names are asked for"))
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+        let bytes = image.to_bytes();
+        let (old, loaded) =
+            Loaded::read(&bytes, |it| T::deserialize(it)).map_err(LoadError::Old)?;
+        let Some(path) = loaded.passed_over() else { return Ok(old) };
+        let path = path.trim_start_matches('.');
+        Err(LoadError::Old(CodecError::new(format_args!(
+            "the type that it takes has no field `{path}`"
+        ))))
     }
 }

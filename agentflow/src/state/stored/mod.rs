@@ -3,13 +3,14 @@
 pub(crate) mod effects;
 pub(crate) mod fields;
 pub(crate) mod image;
+mod layout;
 pub(crate) mod replay;
 
 use super::{
-    FoldError, State,
+    FieldInfo, FoldError, State,
     fold::{Fold, Written},
 };
-use crate::codec::Stored;
+use crate::codec::{CodecError, Reader, Stored, Writer};
 use effects::Effects;
 use fields::{DeserializeFields, SerializeFields};
 use image::{Image, LoadError};
@@ -20,11 +21,29 @@ use image::{Image, LoadError};
     message = "the state `{Self}` cannot be stored in a thread",
     note = "a thread needs `Default` on the state, and `Serialize` and `Deserialize` on its fields"
 )]
-pub trait Durable: State<Update: Stored> + Default + SerializeFields + DeserializeFields {
+pub trait Durable:
+    State<Update: Stored + SerializeFields> + Default + SerializeFields + DeserializeFields
+{
     /// From `#[state(version = ..)]`; 1 without it.
     const VERSION: u32;
     #[doc(hidden)]
     const RETIRED: &'static [&'static str];
+
+    /// The fields that are stored, each under its stored name. [`AllFields`](fields::AllFields)
+    /// writes just these.
+    fn stored_fields() -> impl Iterator<Item = FieldInfo> {
+        let stored = Self::FIELDS.iter().zip(Self::NAMES).filter(|(_, name)| !name.skipped);
+        stored.map(|(field, name)| FieldInfo { name: name.current, ..*field })
+    }
+
+    /// Reads a value of the field and writes it again. Says whether it differs from the field's.
+    #[doc(hidden)]
+    fn reread_field(
+        &self,
+        index: usize,
+        from: &mut Reader<'_>,
+        to: &mut Writer<'_>,
+    ) -> Result<bool, CodecError>;
 
     #[doc(hidden)]
     fn fold_stored(

@@ -1,10 +1,11 @@
 //! Applies effects to stored values by splicing their bytes, so no user code runs.
 
-use super::image::Image;
+use super::image::{Image, StoredField};
 use crate::{
     codec::{
         CodecError, MAX_DEPTH,
         scan::{self, Frame, Head},
+        token::field_name,
     },
     state::{journal::Op, upsert::remove_at},
 };
@@ -50,7 +51,7 @@ fn positions(effects: &mut &[u8]) -> Result<Vec<usize>> {
 
 fn op(effects: &mut &[u8]) -> Result<Op> {
     let number = scan::number(effects)?;
-    [Op::End, Op::Set, Op::Append, Op::Upsert, Op::Remove, Op::Entry]
+    [Op::End, Op::Set, Op::Append, Op::Upsert, Op::Remove, Op::Entry, Op::Reset]
         .into_iter()
         .find(|&op| op as usize == number)
         .ok_or_else(|| CodecError::new(format_args!("effect {number} is unknown")))
@@ -104,7 +105,7 @@ impl<'a> Value<'a> {
             match op(effects)? {
                 Op::End if matches!(self, Self::Missing) => return Err(misfit()),
                 Op::End => return Ok(()),
-                Op::Set => *self = Self::Whole(scan::value(effects, depth)?),
+                Op::Set | Op::Reset => *self = Self::Whole(scan::value(effects, depth)?),
                 Op::Append => self.append(scan::value(effects, depth)?)?,
                 Op::Upsert => {
                     let positions = positions(effects)?;
@@ -172,7 +173,8 @@ impl<'a> Value<'a> {
 /// A stored state, and the effects that have been applied to it.
 pub(crate) struct Replay<'a> {
     version: u32,
-    fields: IndexMap<&'a str, Value<'a>>,
+    /// Each with whether it has been written.
+    fields: IndexMap<&'a str, (Value<'a>, bool)>,
 }
 
 impl<'a> Replay<'a> {
@@ -180,7 +182,10 @@ impl<'a> Replay<'a> {
         let Head::Map(len) = scan::head(&mut state)? else {
             return Err(CodecError::new("the state is not a map"));
         };
-        let mut field = || Ok((scan::text(&mut state)?, Value::Whole(scan::value(&mut state, 0)?)));
+        let mut field = || {
+            let (name, is_unwritten) = field_name(&mut state)?;
+            Ok((name, (Value::Whole(scan::value(&mut state, 0)?), !is_unwritten)))
+        };
         Ok(Self { version, fields: (0..len).map(|_| field()).collect::<Result<_>>()? })
     }
 
@@ -190,20 +195,26 @@ impl<'a> Replay<'a> {
             let name = scan::text(&mut effects)?;
             let field = self.fields.get_mut(name).ok_or_else(misfit);
             field
-                .and_then(|field| field.apply(&mut effects, 0))
+                .and_then(|(value, is_written)| {
+                    *is_written = effects.first() != Some(&(Op::Reset as u8));
+                    value.apply(&mut effects, 0)
+                })
                 .map_err(|error| CodecError::new(format_args!("field `{name}`: {error}")))?;
         }
         Ok(())
     }
 
     pub fn image(&self) -> Image<'a> {
-        let fields = self.fields.iter().map(|(&name, value)| match value {
-            Value::Whole(bytes) => (name, Cow::Borrowed(*bytes)),
-            changed => {
-                let mut bytes = Vec::new();
-                changed.write(&mut bytes);
-                (name, Cow::Owned(bytes))
-            }
+        let fields = self.fields.iter().map(|(&name, &(ref value, is_written))| {
+            let bytes = match value {
+                Value::Whole(bytes) => Cow::Borrowed(*bytes),
+                changed => {
+                    let mut bytes = Vec::new();
+                    changed.write(&mut bytes);
+                    Cow::Owned(bytes)
+                }
+            };
+            StoredField { name, bytes, is_written }
         });
         Image { version: self.version, fields: fields.collect() }
     }
@@ -225,7 +236,7 @@ pub(crate) fn writers(mut effects: &[u8]) -> Result<Vec<(usize, &str)>> {
                     open += 1;
                     1
                 }
-                Op::Set | Op::Append | Op::Remove => 1,
+                Op::Set | Op::Reset | Op::Append | Op::Remove => 1,
                 Op::Upsert => 2,
             };
             for _ in 0..operands {

@@ -28,7 +28,7 @@ struct Piles {
     writes: u64,
     #[reducer(last)]
     last: u64,
-    #[reducer(min)]
+    #[reducer(min(from_default))]
     least: u64,
     #[reducer(max)]
     most: u64,

@@ -3,7 +3,7 @@ use agentflow::prelude::*;
 #[derive(State, Default, serde::Serialize, serde::Deserialize)]
 struct Research {
     #[reducer(max)]
-    seen: std::collections::HashSet<u32>,
+    seen: Option<std::collections::HashSet<u32>>,
 }
 
 fn main() {

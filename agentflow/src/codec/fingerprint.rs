@@ -1,18 +1,11 @@
-//! Walks a value to bound its depth, or to fingerprint it.
+//! The fingerprint of a value. The ids of stored questions follow from it, so it may never change.
 
-use super::{CodecError, MAX_DEPTH};
+use super::{CodecError, MAX_RECURSION};
 use serde::{Serialize, Serializer, ser};
 use siphasher::sip128::{Hasher128, SipHasher13};
 use std::hash::Hasher;
 
-/// Options and newtypes recurse here but do not nest in the encoding, whose limit is the exact one.
-const MAX_RECURSION: usize = 4 * MAX_DEPTH;
-
 type Done = Result<(), CodecError>;
-
-pub(super) fn check_depth<T: Serialize + ?Sized>(value: &T) -> Done {
-    value.serialize(Walk { digest: &mut (), depth: 0 })
-}
 
 /// A keyed hash that equal values share, whatever the order of their maps and hash sets.
 pub(crate) fn fingerprint<T: Serialize + ?Sized>(value: &T, key: u128) -> Result<u128, CodecError> {
@@ -25,14 +18,6 @@ trait Digest {
     fn add(&mut self, tag: u8, bytes: &[u8]);
     fn fresh(&self) -> Self;
     fn total(&self) -> u128;
-}
-
-impl Digest for () {
-    fn add(&mut self, _: u8, _: &[u8]) {}
-    fn fresh(&self) {}
-    fn total(&self) -> u128 {
-        0
-    }
 }
 
 impl Digest for SipHasher13 {
@@ -51,22 +36,22 @@ impl Digest for SipHasher13 {
     }
 }
 
-struct Walk<'a, D> {
-    digest: &'a mut D,
+struct Walk<'a> {
+    digest: &'a mut SipHasher13,
     depth: usize,
 }
 
 /// The parts of a list, map or struct.
-struct Parts<'a, D> {
-    digest: &'a mut D,
+struct Parts<'a> {
+    digest: &'a mut SipHasher13,
     depth: usize,
     ordered: bool,
     /// Unordered parts are hashed one by one and summed.
-    part: D,
+    part: SipHasher13,
     sum: u128,
 }
 
-impl<'a, D: Digest> Walk<'a, D> {
+impl<'a> Walk<'a> {
     fn leaf(self, tag: u8, bytes: &[u8]) -> Done {
         self.digest.add(tag, bytes);
         Ok(())
@@ -84,14 +69,14 @@ impl<'a, D: Digest> Walk<'a, D> {
         self
     }
 
-    fn parts(self, tag: u8, ordered: bool) -> Result<Parts<'a, D>, CodecError> {
+    fn parts(self, tag: u8, ordered: bool) -> Result<Parts<'a>, CodecError> {
         let Self { digest, depth } = self.deeper()?;
         digest.add(tag, &[]);
         Ok(Parts { part: digest.fresh(), digest, depth, ordered, sum: 0 })
     }
 }
 
-impl<D: Digest> Parts<'_, D> {
+impl Parts<'_> {
     fn begin<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
         let digest = if self.ordered { &mut *self.digest } else { &mut self.part };
         value.serialize(Walk { digest, depth: self.depth })
@@ -120,16 +105,16 @@ macro_rules! numbers {
     )*};
 }
 
-impl<'a, D: Digest> Serializer for Walk<'a, D> {
+impl<'a> Serializer for Walk<'a> {
     type Ok = ();
     type Error = CodecError;
-    type SerializeSeq = Parts<'a, D>;
-    type SerializeTuple = Parts<'a, D>;
-    type SerializeTupleStruct = Parts<'a, D>;
-    type SerializeTupleVariant = Parts<'a, D>;
-    type SerializeMap = Parts<'a, D>;
-    type SerializeStruct = Parts<'a, D>;
-    type SerializeStructVariant = Parts<'a, D>;
+    type SerializeSeq = Parts<'a>;
+    type SerializeTuple = Parts<'a>;
+    type SerializeTupleStruct = Parts<'a>;
+    type SerializeTupleVariant = Parts<'a>;
+    type SerializeMap = Parts<'a>;
+    type SerializeStruct = Parts<'a>;
+    type SerializeStructVariant = Parts<'a>;
 
     numbers! {
         serialize_bool(bool as u8, b'?');
@@ -200,15 +185,15 @@ impl<'a, D: Digest> Serializer for Walk<'a, D> {
         parts.close()
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Parts<'a, D>, CodecError> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Parts<'a>, CodecError> {
         self.parts(b'[', true)
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Parts<'a, D>, CodecError> {
+    fn serialize_tuple(self, _: usize) -> Result<Parts<'a>, CodecError> {
         self.parts(b'[', true)
     }
 
-    fn serialize_tuple_struct(self, _: &str, _: usize) -> Result<Parts<'a, D>, CodecError> {
+    fn serialize_tuple_struct(self, _: &str, _: usize) -> Result<Parts<'a>, CodecError> {
         self.parts(b'[', true)
     }
 
@@ -218,15 +203,15 @@ impl<'a, D: Digest> Serializer for Walk<'a, D> {
         _: u32,
         variant: &str,
         _: usize,
-    ) -> Result<Parts<'a, D>, CodecError> {
+    ) -> Result<Parts<'a>, CodecError> {
         self.variant(variant).parts(b'[', true)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Parts<'a, D>, CodecError> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Parts<'a>, CodecError> {
         self.parts(b'{', false)
     }
 
-    fn serialize_struct(self, _: &str, _: usize) -> Result<Parts<'a, D>, CodecError> {
+    fn serialize_struct(self, _: &str, _: usize) -> Result<Parts<'a>, CodecError> {
         self.parts(b'{', false)
     }
 
@@ -236,14 +221,14 @@ impl<'a, D: Digest> Serializer for Walk<'a, D> {
         _: u32,
         variant: &str,
         _: usize,
-    ) -> Result<Parts<'a, D>, CodecError> {
+    ) -> Result<Parts<'a>, CodecError> {
         self.variant(variant).parts(b'{', false)
     }
 }
 
 macro_rules! parts {
     ($($kind:ident { $($method:ident($($name:ident)?) => $step:ident),* })*) => {$(
-        impl<D: Digest> ser::$kind for Parts<'_, D> {
+        impl ser::$kind for Parts<'_> {
             type Ok = ();
             type Error = CodecError;
 
