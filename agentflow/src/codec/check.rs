@@ -75,8 +75,16 @@ pub(crate) fn write_checked_by<T: Serialize + ?Sized>(
     Trip { write: &|to| value.serialize(to), reread, depth }.make(out)
 }
 
-/// The most fields for which both ways to write `Some(None)` are tried.
-const SITES: usize = 5;
+enum Fault {
+    Unreadable(CodecError),
+    Other(CodecError),
+}
+
+impl From<CodecError> for Fault {
+    fn from(error: CodecError) -> Self {
+        Self::Other(error)
+    }
+}
 
 struct Trip<'r> {
     write: &'r dyn Fn(&mut Writer<'_>) -> Result<(), CodecError>,
@@ -87,15 +95,28 @@ struct Trip<'r> {
 impl Trip<'_> {
     fn make(&self, out: &mut Vec<u8>) -> Result<(), CodecError> {
         let (start, mut somes) = (out.len(), Somes::default());
-        let Err(error) = self.attempt(out, &mut somes) else { return Ok(()) };
-        for bare in 1..1 << somes.sites.len().min(SITES) {
+        let Err(Fault::Unreadable(error) | Fault::Other(error)) = self.attempt(out, &mut somes)
+        else {
+            return Ok(());
+        };
+        if somes.bare.is_empty() {
+            return Err(error);
+        }
+        // From bare nils everywhere, each site gets its `Some`s back unless it cannot read them.
+        // A site that takes any value reads them wrongly instead, so then each is flipped alone.
+        somes.bare.fill(true);
+        let sites = 0..somes.bare.len();
+        for (site, keeps) in sites.clone().map(|it| (it, true)).chain(sites.map(|it| (it, false))) {
             out.truncate(start);
-            somes.bare = bare;
-            if self.attempt(out, &mut somes).is_ok() {
-                return Ok(());
+            somes.bare[site] ^= true;
+            match self.attempt(out, &mut somes) {
+                Ok(()) => return Ok(()),
+                Err(Fault::Other(_)) if keeps => {}
+                Err(_) => somes.bare[site] ^= true,
             }
         }
-        Err(error)
+        out.truncate(start);
+        self.attempt(out, &mut somes).map_err(|_| error)
     }
 
     /// Gives the sum of the kinds written.
@@ -107,7 +128,7 @@ impl Trip<'_> {
         written.map(|()| writer.kinds)
     }
 
-    fn attempt(&self, out: &mut Vec<u8>, somes: &mut Somes) -> Result<(), CodecError> {
+    fn attempt(&self, out: &mut Vec<u8>, somes: &mut Somes) -> Result<(), Fault> {
         let start = out.len();
         let kinds = self.write(out, somes)?;
         let bytes = &out[start..];
@@ -115,7 +136,8 @@ impl Trip<'_> {
         let (mut reader, mut writer) = (Reader::new(bytes), Writer::new(&mut back, self.depth));
         let differs = reader
             .whole(|reader| (self.reread)(reader, &mut writer))
-            .map_err(|error| CodecError::new(format_args!("it could not be read back: {error}")))?;
+            .map_err(|error| CodecError::new(format_args!("it could not be read back: {error}")))
+            .map_err(Fault::Unreadable)?;
         let same_kinds = writer.kinds == kinds;
 
         if !Likeness::Values.holds(bytes, &back) {
@@ -125,13 +147,13 @@ impl Trip<'_> {
             let is_unsteady = !Likeness::Values.holds(bytes, &again);
             if !is_unsteady || !Likeness::Structure.holds(bytes, &back) {
                 let part = Likeness::Values.difference(bytes, &back);
-                return Err(changed(&path(bytes, offset(bytes, part))));
+                return Err(changed(&path(bytes, offset(bytes, part))).into());
             }
         }
         // `==` also sees the fields that are skipped on purpose, so it decides only where the bytes
         // cannot: two variants may write the same, and a field that is left out writes nothing.
         let in_doubt = reader.reading.unseen || reader.reading.defaulted || bytes != back;
-        if !same_kinds || (differs && in_doubt) { Err(changed("")) } else { Ok(()) }
+        if !same_kinds || (differs && in_doubt) { Err(changed("").into()) } else { Ok(()) }
     }
 }
 

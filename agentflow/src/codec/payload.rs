@@ -1,6 +1,5 @@
 use super::{
     CodecError, Reader, Stored,
-    check::Differ,
     parts::{entries, items},
     scan::{self, Frame},
     token::Token,
@@ -29,13 +28,8 @@ impl Payload {
 
     /// The same as [`Payload::new`], once the value has proved that it comes back as it went in.
     pub(crate) fn checked<T: Stored>(value: &T) -> Result<Self, CodecError> {
-        Self::compared(value, |_, _| false)
-    }
-
-    /// The same, where `PartialEq` may be at hand.
-    pub(crate) fn compared<T: Stored>(value: &T, differ: Differ<T>) -> Result<Self, CodecError> {
         let mut bytes = Vec::with_capacity(64);
-        super::write_compared(value, &mut bytes, 0, differ)?;
+        super::write_checked(value, &mut bytes, 0)?;
         Ok(Self(bytes.into()))
     }
 

@@ -8,32 +8,38 @@ use super::{
 };
 use rmp::encode;
 use serde::{Serialize, Serializer, ser};
+use std::ops::Range;
 
 type Done = Result<(), CodecError>;
 
 const NIL: u8 = 0xc0;
 const FIX_EXT_1: u8 = 0xd4;
 
-/// A struct's name, and one of its fields.
-type Site = (&'static str, &'static str);
+/// A struct's name, and where in the output the name of one of its fields is.
+type Site = (&'static str, Range<usize>);
+
+/// Sites past this many count as one, which bounds the tries at writing a value.
+const SITES: usize = 32;
 
 /// The fields that hold a `Some` around a nil.
 ///
 /// A `deserialize_with` may itself take a bare nil for `Some(None)`, and then must be given one.
 #[derive(Default)]
 pub(super) struct Somes {
-    pub sites: Vec<Site>,
-    /// A bit for each site that gets a bare nil.
-    pub bare: u32,
+    sites: Vec<(&'static str, Vec<u8>)>,
+    /// For each site, whether it gets a bare nil.
+    pub bare: Vec<bool>,
 }
 
 impl Somes {
-    fn is_bare(&mut self, site: Site) -> bool {
-        let index = self.sites.iter().position(|known| *known == site).unwrap_or_else(|| {
-            self.sites.push(site);
-            self.sites.len() - 1
-        });
-        self.bare.checked_shr(index as u32).is_some_and(|bits| bits & 1 == 1)
+    fn is_bare(&mut self, name: &'static str, key: &[u8]) -> bool {
+        let known = self.sites.iter().position(|known| known.0 == name && known.1 == key);
+        let known = known.or((self.sites.len() == SITES).then_some(SITES - 1));
+        if known.is_none() {
+            self.sites.push((name, key.to_vec()));
+            self.bare.push(false);
+        }
+        known.is_some_and(|index| self.bare[index])
     }
 }
 
@@ -51,7 +57,7 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// For a value that will sit `depth` levels down.
     pub(super) fn new(out: &'a mut Vec<u8>, depth: usize) -> Self {
-        Self { out, depth, recursion: 0, site: ("", ""), somes: Somes::default(), kinds: 0 }
+        Self { out, depth, recursion: 0, site: ("", 0..0), somes: Somes::default(), kinds: 0 }
     }
 
     #[inline]
@@ -86,7 +92,7 @@ impl<'a> Writer<'a> {
         self.kind(name);
         self.descend()?;
         header(self.out, len);
-        let (header_at, site) = (start..self.out.len(), self.site);
+        let (header_at, site) = (start..self.out.len(), self.site.clone());
         Ok(Parts { writer: self, name, header, header_at, declared: len, len: 0, depth, site })
     }
 
@@ -113,7 +119,7 @@ pub struct Parts<'w, 'a> {
     writer: &'w mut Writer<'a>,
     name: &'static str,
     header: fn(&mut Vec<u8>, usize),
-    header_at: std::ops::Range<usize>,
+    header_at: Range<usize>,
     declared: usize,
     len: usize,
     /// What the writer goes back to after the last part.
@@ -123,7 +129,13 @@ pub struct Parts<'w, 'a> {
 
 impl Parts<'_, '_> {
     fn key<T: Serialize + ?Sized>(&mut self, key: &T) -> Done {
-        key.serialize(&mut *self.writer)
+        let start = self.writer.out.len();
+        key.serialize(&mut *self.writer)?;
+        // A struct with `flatten` is a map of unknown length.
+        if self.declared == 0 {
+            self.writer.site = (self.name, start..self.writer.out.len());
+        }
+        Ok(())
     }
 
     fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
@@ -132,8 +144,9 @@ impl Parts<'_, '_> {
     }
 
     fn field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Done {
+        let start = self.writer.out.len();
         self.writer.out.put_text(key);
-        self.writer.site = (self.name, key);
+        self.writer.site = (self.name, start..self.writer.out.len());
         self.item(value)
     }
 
@@ -218,8 +231,9 @@ impl<'w, 'a> Serializer for &'w mut Writer<'a> {
         let start = self.out.len();
         self.kind("Some");
         self.wrapped(value)?;
-        match &mut self.out[start..] {
-            [NIL] if !self.somes.is_bare(self.site) => {
+        let (before, written) = self.out.split_at_mut(start);
+        match written {
+            [NIL] if !self.somes.is_bare(self.site.0, &before[self.site.1.clone()]) => {
                 self.out.pop();
                 put_ext(self.out, ext::SOME, &[1]);
             }

@@ -32,8 +32,10 @@ pub fn join_entries<M: Map + Default>(
 
 /// Puts `value` behind the pending one. A user's function can only fold into the field itself.
 #[inline]
-pub fn queue<T>(pending: Option<T>, value: T, more: &mut Option<Vec<T>>) -> T {
-    let Some(pending) = pending else { return value };
+pub fn queue<T>(pending: Option<T>, value: T, more: &mut Option<Vec<T>>) -> Option<T> {
+    if pending.is_none() && more.is_none() {
+        return Some(value);
+    }
     more.get_or_insert_default().push(value);
     pending
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     checkpoint::Status,
-    codec::{self, Payload},
+    codec,
     context::{Task, unstorable},
     error::Error,
     graph::{DurableGraph, Node},
@@ -18,7 +18,7 @@ use crate::{
         fold::Written,
         stored::{
             effects::Effects,
-            fields::SerializeFields,
+            fields::write_update,
             image::{state_size, write_state},
         },
     },
@@ -262,8 +262,7 @@ impl<G: DurableGraph> Recorder<G> {
 }
 
 fn held<S: Durable>(task: Id, update: &S::Update) -> Result<Note, Error> {
-    let update = Payload::compared(update, SerializeFields::differs)
-        .map_err(|why| unstorable("its update", why))?;
+    let update = write_update::<S>(update).map_err(|why| unstorable("its update", why))?;
     Ok(Note::Held { task, version: S::VERSION, update: Blob(update) })
 }
 

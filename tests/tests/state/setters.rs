@@ -28,7 +28,7 @@ mod level {
     }
 }
 
-#[derive(State, Clone, Debug, Default, PartialEq)]
+#[derive(State, Clone, Debug, Default, PartialEq, Serialize)]
 struct Tally {
     #[reducer(sum)]
     tokens: u8,

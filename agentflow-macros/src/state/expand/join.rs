@@ -64,16 +64,18 @@ pub fn body(cx: &Context, slot: &Slot, value: &TokenStream, takes_entries: bool)
         }
         None => (quote!(let __value: #ty = #value;), None),
     };
+    let mut joined_value = quote!(::core::option::Option::Some(__value));
     let join = if replaces {
         let dropped = [Role::Write, Role::Remove].into_iter().filter_map(|it| cx.slot(field, it));
         dropped.map(|slot| put(slot, &none)).collect()
     } else if queue.is_some() {
+        joined_value = quote!(__value);
         quote!(let __value = #private::queue(#pending, __value, &mut __side);)
     } else {
         let reduce = silently(cx, &joined(cx, field, reducer));
         quote!(let __value = #private::join::<#ty>(#pending, __value, &mut __side, |__v, __u| #reduce);)
     };
-    let set = set(&quote!(__value));
+    let set = put(slot, &joined_value);
     quote! {
         #[allow(unused_mut)]
         let mut __side: ::core::option::Option<#side_ty> = #side_before;

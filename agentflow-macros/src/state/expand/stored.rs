@@ -106,12 +106,16 @@ fn kept<'a>(fields: &'a [Stored]) -> impl Iterator<Item = (usize, &'a Stored<'a>
 
 fn differs(cx: &Context) -> TokenStream {
     let private = &cx.private;
-    let slots = cx.slots.iter().filter(|slot| !slot.field.serde.skip);
-    let (mine, theirs): (Vec<_>, Vec<_>) =
-        slots.map(|slot| (cx.peek(slot, &quote!(self)), cx.peek(slot, &quote!(__other)))).unzip();
+    let arms = cx.slots.iter().enumerate().map(|(index, slot)| {
+        let [mine, theirs] = [quote!(self), quote!(__other)].map(|it| cx.peek(slot, &it));
+        quote!(#index => #private::Compare(&#mine, &#theirs).differ(),)
+    });
     quote! {
-        fn differs(&self, __other: &Self) -> ::core::primitive::bool {
-            #(#private::Compare(&#mine, &#theirs).differ() ||)* false
+        fn differs(&self, __index: ::core::primitive::usize, __other: &Self) -> ::core::primitive::bool {
+            match __index {
+                #(#arms)*
+                _ => false,
+            }
         }
     }
 }
@@ -250,7 +254,7 @@ fn durable(cx: &Context, update: &TokenStream, fields: &[Stored]) -> TokenStream
         where
             #bounds
             for<'__any> Self: ::core::default::Default + #private::SerializeFields + #private::DeserializeFields,
-            for<'__any> #update: #private::Stored + #private::SerializeFields,
+            for<'__any> #update: #private::Stored + #private::SerializeFields + #private::DeserializeFields,
             #(for<'__any> #written: #private::serde::Serialize,)*
             #(for<'__any> #read: #private::Owned,)*
             #(for<'__any> #journaled: #private::Stored,)*

@@ -1,6 +1,7 @@
 //! Serde for a struct's fields one at a time, which states and updates share.
 
 use super::Durable;
+use crate::codec::{self, CodecError, Payload, scan::Frame};
 use serde::{
     Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, Visitor},
@@ -33,8 +34,8 @@ pub trait SerializeFields: Named {
 
     fn serialize_field<S: Serializer>(&self, index: usize, to: S) -> Result<S::Ok, S::Error>;
 
-    /// Whether `PartialEq` tells any stored field from the other's. Only updates are asked.
-    fn differs(&self, _other: &Self) -> bool {
+    /// Whether `PartialEq` tells the field from the other's. Only updates are asked.
+    fn differs(&self, _index: usize, _other: &Self) -> bool {
         false
     }
 }
@@ -89,6 +90,25 @@ pub fn serialize<T: SerializeFields, S: Serializer>(fields: &T, to: S) -> Result
         map.serialize_entry(T::NAMES[index].current, &FieldOf(fields, index))?;
     }
     map.end()
+}
+
+/// An update, once each of its writes has proved that it comes back as it went in.
+pub(crate) fn write_update<S: Durable>(update: &S::Update) -> Result<Payload, CodecError> {
+    let names = <S::Update as Named>::NAMES;
+    let present = || (0..names.len()).filter(|&index| update.has_field(index));
+    let mut bytes = Vec::with_capacity(64);
+    bytes.put_map_len(present().count());
+    for index in present() {
+        let name = names[index].current;
+        bytes.put_text(name);
+        codec::write_checked_by(&FieldOf(update, index), &mut bytes, 1, &|from, to| {
+            let mut back = S::Update::default();
+            back.deserialize_field(index, from)?;
+            back.serialize_field(index, to).map(|()| update.differs(index, &back))
+        })
+        .map_err(|error| CodecError::new(format_args!("field `{name}`: {error}")))?;
+    }
+    Ok(Payload::from_bytes(&bytes))
 }
 
 pub fn deserialize<'de, T, D>(from: D) -> Result<T, D::Error>

@@ -22,7 +22,10 @@ use image::{Image, LoadError};
     note = "a thread needs `Default` on the state, and `Serialize` and `Deserialize` on its fields"
 )]
 pub trait Durable:
-    State<Update: Stored + SerializeFields> + Default + SerializeFields + DeserializeFields
+    State<Update: Stored + SerializeFields + DeserializeFields>
+    + Default
+    + SerializeFields
+    + DeserializeFields
 {
     /// From `#[state(version = ..)]`; 1 without it.
     const VERSION: u32;
