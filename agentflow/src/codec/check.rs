@@ -138,7 +138,7 @@ impl Trip<'_> {
             .whole(|reader| (self.reread)(reader, &mut writer))
             .map_err(|error| CodecError::new(format_args!("it could not be read back: {error}")))
             .map_err(Fault::Unreadable)?;
-        let same_kinds = writer.kinds == kinds;
+        let (same_kinds, is_hashed) = (writer.kinds == kinds, writer.is_hashed);
 
         if !Likeness::Values.holds(bytes, &back) {
             // Such as one that is encrypted.
@@ -152,7 +152,8 @@ impl Trip<'_> {
         }
         // `==` also sees the fields that are skipped on purpose, so it decides only where the bytes
         // cannot: two variants may write the same, and a field that is left out writes nothing.
-        let in_doubt = reader.reading.unseen || reader.reading.defaulted || bytes != back;
+        let in_doubt =
+            reader.reading.unseen || reader.reading.defaulted || (bytes != back && !is_hashed);
         if !same_kinds || (differs && in_doubt) { Err(changed("").into()) } else { Ok(()) }
     }
 }

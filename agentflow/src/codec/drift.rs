@@ -168,11 +168,11 @@ impl Defaults {
             || (is_unsteady() && Likeness::Structure.holds(stored, &new))
     }
 
-    /// Marks them in the value that `out` holds from `start` on.
-    pub fn mark(&self, out: &mut Vec<u8>, start: usize) {
+    /// Marks them in the value that `out` holds from `start` on, which sits `depth` levels down.
+    pub fn mark(&self, out: &mut Vec<u8>, start: usize, depth: usize) {
         if !self.0.is_empty() {
             let value = out.split_off(start);
-            self.copy(&value, 0, out);
+            self.copy(&value, depth, out);
         }
     }
 

@@ -134,3 +134,38 @@ fn read_foreign<T: DeserializeOwned>(bytes: &[u8], is_given: bool) -> Result<T, 
         (result, _) => result,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde::Deserialize;
+    use std::collections::BTreeMap;
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Marker;
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Kind {
+        Unit,
+        Newtype(Option<Marker>),
+        Tuple(u128, i128, i128),
+        Struct { keys: BTreeMap<(u128, char), f32> },
+    }
+
+    #[test]
+    fn the_values_of_format_1_keep_their_meaning() {
+        let value = vec![
+            Kind::Unit,
+            Kind::Newtype(Some(Marker)),
+            Kind::Newtype(None),
+            Kind::Tuple(u128::MAX, i128::MIN, -1),
+            Kind::Struct { keys: [((5, 'é'), 0.1)].into() },
+        ];
+        let mut bytes = Vec::new();
+        let serializer = rmp_serde::Serializer::new(&mut bytes);
+        value.serialize(&mut serializer.with_struct_map().with_human_readable()).unwrap();
+        assert_eq!(read::<Vec<Kind>>(&bytes).unwrap(), value);
+        // They are spelled otherwise today, so no change may be spliced in by its key.
+        assert!(!Defaults::default().learn(&bytes, &value));
+    }
+}

@@ -52,12 +52,22 @@ pub struct Writer<'a> {
     pub(super) somes: Somes,
     /// Sums up the Rust types that were written, which the bytes do not tell apart.
     pub(super) kinds: u64,
+    /// A hash map or set was written, whose copy may have another order.
+    pub(super) is_hashed: bool,
 }
 
 impl<'a> Writer<'a> {
     /// For a value that will sit `depth` levels down.
     pub(super) fn new(out: &'a mut Vec<u8>, depth: usize) -> Self {
-        Self { out, depth, recursion: 0, site: ("", 0..0), somes: Somes::default(), kinds: 0 }
+        Self {
+            out,
+            depth,
+            recursion: 0,
+            site: ("", 0..0),
+            somes: Somes::default(),
+            kinds: 0,
+            is_hashed: false,
+        }
     }
 
     #[inline]
@@ -65,6 +75,10 @@ impl<'a> Writer<'a> {
         let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = name.bytes().fold(1, mix);
         self.kinds = self.kinds.wrapping_add(hash ^ hash >> 32);
+    }
+
+    fn collection<C>(&mut self) {
+        self.is_hashed |= std::any::type_name::<C>().starts_with("&std::collections::hash");
     }
 
     fn wrapped<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
@@ -289,6 +303,25 @@ impl<'w, 'a> Serializer for &'w mut Writer<'a> {
         value.serialize(&mut *self)?;
         self.depth -= 1;
         Ok(())
+    }
+
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
+        self.collection::<I>();
+        let mut items = items.into_iter();
+        let mut parts = self.serialize_seq(Some(items.size_hint().0))?;
+        items.try_for_each(|item| parts.item(&item))?;
+        parts.close()
+    }
+
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
+        self,
+        entries: I,
+    ) -> Done {
+        self.collection::<I>();
+        let mut entries = entries.into_iter();
+        let mut parts = self.serialize_map(Some(entries.size_hint().0))?;
+        entries.try_for_each(|(key, value)| parts.key(&key).and_then(|()| parts.item(&value)))?;
+        parts.close()
     }
 
     fn serialize_seq(self, len: Option<usize>) -> Opened<'w, 'a> {

@@ -22,6 +22,10 @@ fn unwrapped<S: Serializer>(value: &Option<u8>, to: S) -> Result<S::Ok, S::Error
     value.expect("`skip_serializing_if` has let `None` through").serialize(to)
 }
 
+fn sorted<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
+    Ok(std::collections::BTreeSet::deserialize(from)?.into_iter().collect())
+}
+
 fn shortened<S: Serializer>(text: &str, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_str(text.get(1..).unwrap_or_default())
 }
@@ -40,7 +44,7 @@ pub enum Loose {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cached {
-    text: String,
+    counts: HashMap<u8, u8>,
     #[serde(skip)]
     cache: u8,
 }
@@ -64,6 +68,8 @@ release!(form {
     pub secret: String,
     #[serde(serialize_with = "shortened")]
     pub lossy: String,
+    #[serde(deserialize_with = "sorted")]
+    pub sorted: Vec<u8>,
     #[reducer(append)]
     pub loose: Vec<Loose>,
     pub cached: Cached,
@@ -108,9 +114,13 @@ async fn what_serde_would_lose_is_refused_unless_it_is_skipped_on_purpose() {
     let run = thread.run(form::Case::update().stamped([0, 7].map(|stamp| Stamped { stamp }))).await;
     refused(run, ErrorKind::Unstorable, "`stamped` cannot be stored: its `[1].stamp` would be");
 
-    let update = form::Case::update().cached(Cached { text: "kept".into(), cache: 1 });
+    let run = thread.run(form::Case::update().sorted([2, 1])).await;
+    refused(run, ErrorKind::Unstorable, "`sorted` cannot be stored");
+
+    let counts: HashMap<_, _> = (0..50).zip(0..).collect();
+    let update = form::Case::update().cached(Cached { counts: counts.clone(), cache: 1 });
     thread.run(update.stamped([Stamped { stamp: 0 }])).await.unwrap();
-    assert_eq!(state(&thread).await.cached, Cached { text: "kept".into(), cache: 0 });
+    assert_eq!(state(&thread).await.cached, Cached { counts, cache: 0 });
 }
 
 #[tokio::test]

@@ -98,6 +98,18 @@ async fn once_it_is_written_older_code_refuses_it() {
 }
 
 #[tokio::test]
+async fn a_default_within_a_value_stays_unwritten_when_the_rest_of_it_changes() {
+    let storage = storage();
+    let (older, newer) = (old::on(&storage).thread("t"), new::on(&storage).thread("t"));
+    older.run(old::Case::update()).await.unwrap();
+    for name in ["Ada", "Grace"] {
+        let customer = new::Customer { name: name.into(), ..state(&newer).await.customer };
+        newer.run(new::Case::update().customer(customer)).await.unwrap();
+        assert_eq!(state(&older).await.customer.name, name);
+    }
+}
+
+#[tokio::test]
 async fn a_reset_leaves_a_field_unwritten_again() {
     let storage = storage();
     let newer = new::on(&storage).thread("t");

@@ -1,14 +1,9 @@
 //! The journal of a thread: writes a fold's effects as MessagePack.
 
-use super::{
-    Durable,
-    fields::{FieldOf, Name},
-    image::Image,
-    layout::Layout,
-};
+use super::{Durable, fields::Name, image::Image, layout::Layout};
 use crate::{
     codec::{
-        self, CodecError, Stored,
+        self, Stored,
         check::Differ,
         scan::{self, Frame, Head},
     },
@@ -27,6 +22,8 @@ pub struct Effects {
     bytes: Vec<u8>,
     /// The fields to store whole, each with its last writer.
     whole: Vec<(usize, usize)>,
+    /// The field whose changes are being reported.
+    open: usize,
     /// How many fields and entries are open.
     depth: usize,
     /// The depth from which changes are dropped, as the value there will be stored whole.
@@ -41,6 +38,7 @@ impl Effects {
             names: S::NAMES,
             bytes: Vec::new(),
             whole: Vec::new(),
+            open: 0,
             depth: 0,
             muted_from: None,
             indexes: Indexes::default(),
@@ -81,7 +79,7 @@ impl Effects {
             self.header(field, by);
             let op = if self.layout.fields[field].is_written { Op::Set } else { Op::Reset };
             self.bytes.push(op as u8);
-            write_field(state, field, &mut self.bytes).map_err(|error| {
+            self.layout.fields[field].write(state, field, &mut self.bytes).map_err(|error| {
                 let (field, problem) = (S::FIELDS[field].name, Problem::Unstorable(error));
                 FoldError(Box::new(FoldFailure { field, by, problem }))
             })?;
@@ -98,15 +96,6 @@ impl Effects {
     fn muted(&self) -> bool {
         self.muted_from.is_some()
     }
-}
-
-pub(super) fn write_field<S: Durable>(
-    state: &S,
-    field: usize,
-    out: &mut Vec<u8>,
-) -> Result<(), CodecError> {
-    let reread: codec::check::Reread<'_> = &|from, to| state.reread_field(field, from, to);
-    codec::write_checked_by(&FieldOf(state, field), out, 0, reread)
 }
 
 impl Journal for Effects {
@@ -135,7 +124,7 @@ impl Journal for Effects {
     fn open(&mut self, field: usize, by: usize) {
         self.header(field, by);
         self.layout.fields[field].is_written = true;
-        self.depth = 1;
+        (self.open, self.depth) = (field, 1);
         self.muted_from = self.whole.iter().any(|&(whole, _)| whole == field).then_some(1);
     }
 
@@ -164,8 +153,11 @@ impl<T: Stored> Records<T> for Effects {
         if self.muted() {
             return Ok(());
         }
-        codec::write_compared(value, &mut self.bytes, self.depth - 1, differ)
-            .map_err(Problem::Unstorable)
+        let (start, depth) = (self.bytes.len(), self.depth - 1);
+        codec::write_compared(value, &mut self.bytes, depth, differ)
+            .map_err(Problem::Unstorable)?;
+        self.layout.fields[self.open].defaults.mark(&mut self.bytes, start, depth);
+        Ok(())
     }
 
     fn enter(&mut self, key: &T, differ: Differ<T>) -> Result<(), Problem> {

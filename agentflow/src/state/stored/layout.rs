@@ -5,7 +5,6 @@
 
 use super::{
     Durable,
-    effects::write_field,
     fields::FieldOf,
     image::{Image, put_name, stored_fields},
 };
@@ -14,7 +13,24 @@ use crate::codec::{self, CodecError, Defaults, scan::Frame};
 #[derive(Default)]
 pub(super) struct FieldLayout {
     pub is_written: bool,
-    defaults: Defaults,
+    pub defaults: Defaults,
+}
+
+impl FieldLayout {
+    /// Writes the whole value of the field at `index`.
+    pub fn write<S: Durable>(
+        &self,
+        state: &S,
+        index: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<(), CodecError> {
+        let start = out.len();
+        codec::write_checked_by(&FieldOf(state, index), out, 0, &|from, to| {
+            state.reread_field(index, from, to)
+        })?;
+        self.defaults.mark(out, start, 0);
+        Ok(())
+    }
 }
 
 pub(super) struct Layout {
@@ -63,12 +79,11 @@ impl Layout {
         let mut bytes = Vec::new();
         bytes.put_map_len(stored_fields::<S>().count() + self.foreign.len());
         for index in stored_fields::<S>() {
-            let FieldLayout { is_written, defaults } = &self.fields[index];
-            put_name(&mut bytes, S::NAMES[index].current, *is_written);
-            let start = bytes.len();
-            write_field(state, index, &mut bytes)
+            let field = &self.fields[index];
+            put_name(&mut bytes, S::NAMES[index].current, field.is_written);
+            field
+                .write(state, index, &mut bytes)
                 .map_err(|error| (S::FIELDS[index].name, error))?;
-            defaults.mark(&mut bytes, start);
         }
         for (name, value) in &self.foreign {
             put_name(&mut bytes, name, false);
