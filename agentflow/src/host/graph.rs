@@ -9,10 +9,7 @@ use crate::{
     graph::{DurableGraph, Topology},
     log::{CallId, Place},
     run::{Run, Update},
-    state::{
-        FieldInfo, State,
-        stored::fields::{AllFields, Named},
-    },
+    state::{AllFields, Durable, FieldInfo},
     thread::{AnyThread, App, OnThread, Snapshot},
 };
 use futures_util::{StreamExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
@@ -113,8 +110,7 @@ impl<F: Format, G: DurableGraph> HostedGraph<F> for Registered<G> {
     }
 
     fn fields(&self) -> Vec<FieldInfo> {
-        let stored = G::State::FIELDS.iter().zip(G::State::NAMES).filter(|(_, name)| !name.skipped);
-        stored.map(|(field, name)| FieldInfo { name: name.current, ..*field }).collect()
+        G::State::stored_fields().collect()
     }
 
     fn default_state(&self) -> Result<F::Value, Error> {

@@ -13,7 +13,7 @@ use crate::{
     log::{CallId, RunStatus, Writer},
     plumbing::lock,
     run::{Opened, Outcome, PauseReason, Run, Settings, Watch, contain},
-    state::{Durable, stored::fields::AllFields},
+    state::{AllFields, Durable},
     thread::{
         AnyThread, CallInfo, OnThread, Progress, Thread,
         close::Closed,

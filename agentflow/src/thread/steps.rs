@@ -3,7 +3,7 @@
 use super::{close::ThreadCall, frontier, load::Restored, prune::snapshot_if_due};
 use crate::{
     checkpoint::Status,
-    codec::{self, Payload},
+    codec,
     context::{Task, unstorable},
     error::Error,
     graph::{DurableGraph, Graph, Node},
@@ -15,9 +15,9 @@ use crate::{
     state::{
         Durable, State,
         fold::Written,
-        journal::Journal,
         stored::{
             effects::Effects,
+            fields::write_update,
             image::{state_size, write_state},
         },
     },
@@ -40,12 +40,15 @@ impl<S: Durable> Typed<S> {
 
     /// That of a thread before its first input.
     pub fn initial() -> Self {
-        Self::new(S::default())
+        let mut typed = Self::new(S::default());
+        typed.effects.begin_with_default();
+        typed
     }
 
     pub fn restore(restored: &Restored<'_>) -> Result<Self, Error> {
-        let typed = Self::new(restored.state()?);
-        Ok(Self { needs_base: !restored.image.has_shape_of(&typed.state), ..typed })
+        let mut typed = Self::new(restored.state()?);
+        typed.needs_base = !typed.effects.restore(&restored.image, &typed.state);
+        Ok(typed)
     }
 }
 
@@ -166,7 +169,7 @@ impl<G: DurableGraph> StepWriter<G> {
         if new_run {
             state.reset_per_run();
             let reset = G::State::FIELDS.iter().enumerate().filter(|(_, field)| field.per_run);
-            reset.for_each(|(field, _)| self.effects.whole(field, by));
+            reset.for_each(|(field, _)| self.effects.reset(field, by));
         }
         self.fold(state, &mut [Written { by, update }])
     }
@@ -212,7 +215,7 @@ impl<G: DurableGraph> StepWriter<G> {
         let writer = self.writer.clone();
         let size = self.effects.as_bytes().len() + next.len() + RECORD_COST;
         let whole = self.is_base_due(state, size, visit.is_some()).then(|| {
-            write_state(state).map_err(|(field, why)| unstorable(format_args!("`{field}`"), why))
+            write_state(state, &mut self.effects).map_err(|(field, why)| unstorable(format_args!("`{field}`"), why))
         });
         let whole = whole.transpose()?;
         let ran = &mut self.buffers[0];
@@ -291,7 +294,7 @@ impl<G: DurableGraph> StepWriter<G> {
 }
 
 pub fn held<S: Durable>(update: &S::Update) -> Result<Blob, Error> {
-    Payload::checked(update).map(Blob).map_err(|why| unstorable("its update", why))
+    write_update::<S>(update).map(Blob).map_err(|why| unstorable("its update", why))
 }
 
 impl<G: DurableGraph> Keeper<G> for StepWriter<G> {

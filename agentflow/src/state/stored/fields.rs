@@ -1,5 +1,7 @@
 //! Serde for a struct's fields one at a time, which states and updates share.
 
+use super::Durable;
+use crate::codec::{self, CodecError, Payload, scan::Frame};
 use serde::{
     Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, Visitor},
@@ -31,12 +33,16 @@ pub trait SerializeFields: Named {
     fn has_field(&self, index: usize) -> bool;
 
     fn serialize_field<S: Serializer>(&self, index: usize, to: S) -> Result<S::Ok, S::Error>;
+
+    /// Whether `PartialEq` tells the field from the other's. Only updates are asked.
+    fn differs(&self, _index: usize, _other: &Self) -> bool {
+        false
+    }
 }
 
 pub trait DeserializeFields: Named {
-    /// Without a target, only proves that the value can be read.
     fn deserialize_field<'de, D: Deserializer<'de>>(
-        target: Option<&mut Self>,
+        &mut self,
         index: usize,
         from: D,
     ) -> Result<(), D::Error>;
@@ -50,10 +56,27 @@ impl<T: SerializeFields> Serialize for FieldOf<'_, T> {
     }
 }
 
-/// Serializes a state as a thread sees it, whether or not the struct has serde itself.
-pub(crate) struct AllFields<'a, T>(pub &'a T);
+/// Serializes a state as a thread sees it: a map of its stored fields, under their stored names.
+///
+/// The struct needs no serde of its own, and any that it has is not used.
+/// [`Durable::stored_fields`] lists the names.
+///
+/// ```
+/// use agentflow::{Payload, prelude::*, state::{AllFields, Durable}};
+///
+/// #[derive(State, Default)]
+/// struct Tally {
+///     letters: u32,
+/// }
+///
+/// let written = Payload::new(&AllFields(&Tally { letters: 8 }))?;
+/// assert_eq!(format!("{written:?}"), r#"{"letters": 8}"#);
+/// assert!(Tally::stored_fields().map(|field| field.name).eq(["letters"]));
+/// # Ok::<(), agentflow::CodecError>(())
+/// ```
+pub struct AllFields<'a, S>(pub &'a S);
 
-impl<T: SerializeFields> Serialize for AllFields<'_, T> {
+impl<T: Durable> Serialize for AllFields<'_, T> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         serialize(self.0, to)
     }
@@ -67,6 +90,25 @@ pub fn serialize<T: SerializeFields, S: Serializer>(fields: &T, to: S) -> Result
         map.serialize_entry(T::NAMES[index].current, &FieldOf(fields, index))?;
     }
     map.end()
+}
+
+/// An update, once each of its writes has proved that it comes back as it went in.
+pub(crate) fn write_update<S: Durable>(update: &S::Update) -> Result<Payload, CodecError> {
+    let names = <S::Update as Named>::NAMES;
+    let present = || (0..names.len()).filter(|&index| update.has_field(index));
+    let mut bytes = Vec::with_capacity(64);
+    bytes.put_map_len(present().count());
+    for index in present() {
+        let name = names[index].current;
+        bytes.put_text(name);
+        codec::write_checked_by(&FieldOf(update, index), &mut bytes, 1, &|from, to| {
+            let mut back = S::Update::default();
+            back.deserialize_field(index, from)?;
+            back.serialize_field(index, to).map(|()| update.differs(index, &back))
+        })
+        .map_err(|error| CodecError::new(format_args!("field `{name}`: {error}")))?;
+    }
+    Ok(Payload::from_bytes(&bytes))
 }
 
 pub fn deserialize<'de, T, D>(from: D) -> Result<T, D::Error>
@@ -108,6 +150,6 @@ impl<'de, T: DeserializeFields> DeserializeSeed<'de> for Target<'_, T> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<(), D::Error> {
-        T::deserialize_field(Some(self.0), self.1, from)
+        self.0.deserialize_field(self.1, from)
     }
 }
