@@ -119,7 +119,8 @@ impl Store {
         }
     }
 
-    pub(crate) fn backend(&self) -> &dyn Backend {
+    /// Its back end, as for testing one. What is written through that is not checked.
+    pub fn backend(&self) -> &dyn Backend {
         &*self.0.backend
     }
 }

@@ -1,6 +1,7 @@
 //! Tools for testing back ends, and for testing graphs against storage that misbehaves.
 
 mod call;
+pub mod conformance;
 mod faulty;
 #[cfg(feature = "agent")]
 mod scripted;

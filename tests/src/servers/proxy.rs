@@ -15,6 +15,9 @@ struct Script {
     /// Cut the connection at the next request that holds this text.
     cut: Option<(&'static str, When)>,
     round_trips: usize,
+    /// How many connections there have been, and how many of the first have gone silent.
+    connections: usize,
+    silenced: usize,
 }
 
 /// Passes connections on to a test's server, and cuts or stalls them when told to.
@@ -58,6 +61,12 @@ impl Proxy {
         self.stalled.send_replace(stalled);
     }
 
+    /// Swallows all further requests on the connections that are open now. New ones work.
+    pub fn silence(&self) {
+        let mut script = self.script.lock().unwrap();
+        script.silenced = script.connections;
+    }
+
     /// How often a client has spoken after the server.
     pub fn round_trips(&self) -> usize {
         self.script.lock().unwrap().round_trips
@@ -70,6 +79,11 @@ async fn relay(
     script: Arc<Mutex<Script>>,
     mut stall: watch::Receiver<bool>,
 ) -> io::Result<()> {
+    let number = {
+        let mut script = script.lock().unwrap();
+        script.connections += 1;
+        script.connections
+    };
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
@@ -82,6 +96,9 @@ async fn relay(
                 let _ = stall.wait_for(|stalled| !stalled).await;
                 {
                     let mut script = script.lock().unwrap();
+                    if number <= script.silenced && !request.is_empty() {
+                        continue;
+                    }
                     script.round_trips += usize::from(std::mem::take(&mut answered));
                     let text = String::from_utf8_lossy(request);
                     cut = cut.or(script.cut.take_if(|(sought, _)| text.contains(*sought)).map(|(_, when)| when));

@@ -1,9 +1,9 @@
 use crate::{
     local::{local_tests, walk},
     processes::kills,
-    records::{fill, record},
+    records::{fill, message, record, step},
 };
-use agentflow::checkpoint::{Message, StorageErrorKind};
+use agentflow::checkpoint::StorageErrorKind;
 use agentflow_tests::place::Place;
 use std::{fs, path::Path};
 
@@ -31,7 +31,7 @@ async fn a_long_log_reads_and_trims_anywhere_and_gives_its_space_back() {
     for first in [0, 1, 95, 96, 200, 299, 301] {
         log.retain(|entry| entry.seq >= first);
         log[0] = record(first, 10);
-        claim.trim(log[0].clone()).await.unwrap();
+        claim.trim(log[0].clone(), &[]).await.unwrap();
         for range in [0..u64::MAX, random.u64(..150)..random.u64(150..310), first..first + 1] {
             let expected = log.iter().filter(|entry| range.contains(&entry.seq));
             assert!(
@@ -41,9 +41,9 @@ async fn a_long_log_reads_and_trims_anywhere_and_gives_its_space_back() {
         }
         assert!(size(folder.path()) < (log.len() * LENGTH + 10_000) as u64);
     }
-    claim.append(record(302, 50_000), None).await.unwrap();
-    storage.post("t", Message { id: 1, bytes: vec![0; 5000].into() }).await.unwrap();
-    claim.delete().await.unwrap();
+    claim.commit(&step(record(302, 50_000))).await.unwrap();
+    storage.post("t", message(1, &[0; 5000])).await.unwrap();
+    claim.delete(None).await.unwrap();
     assert!(size(folder.path()) < 500, "{:?}", walk(folder.path()));
 }
 
@@ -56,13 +56,13 @@ async fn damage_and_a_newer_schema_are_refused() {
     let bytes = fs::read(&head).unwrap();
     for length in [0, bytes.len() - 1] {
         fs::write(&head, &bytes[..length]).unwrap();
-        let error = storage.last("t").await.unwrap_err();
+        let error = storage.head("t").await.unwrap_err();
         assert!(
             error.kind() == StorageErrorKind::Other && error.to_string().contains("damaged"),
             "{error}"
         );
     }
-    fs::write(folder.path().join("agentflow/schema"), "2").unwrap();
+    fs::write(folder.path().join("agentflow/schema"), "3").unwrap();
     let error = Place::files(&folder).refusal().await.to_string();
-    assert!(error.contains("schema version 2"), "{error}");
+    assert!(error.contains("schema version 3"), "{error}");
 }

@@ -2,10 +2,10 @@
 
 use crate::{
     processes::{assert_finishes, counter},
-    records::{fill, is_busy, record},
+    records::{fill, is_busy, message, record},
     runner::{NEVER, Runner},
 };
-use agentflow::{checkpoint::Message, testing::conformance};
+use agentflow::testing::conformance;
 use agentflow_tests::place::Place;
 use std::{
     fs,
@@ -83,8 +83,8 @@ pub async fn all_that_it_creates_is_private(place: Place, folder: &Path) {
     let storage = place.open().await;
     let id = "x".repeat(300);
     let claim = fill(&storage, &id, 2, 50_000).await;
-    claim.trim(record(1, 50_000)).await.unwrap();
-    storage.post(&id, Message { id: 1, bytes: [1].into() }).await.unwrap();
+    claim.trim(record(1, 50_000), &[]).await.unwrap();
+    storage.post(&id, message(1, &[1])).await.unwrap();
     let paths = walk(folder);
     assert!(paths.len() >= 5, "{paths:?}");
     for path in paths {
@@ -114,6 +114,11 @@ pub async fn a_full_disk_fails_the_run_and_the_thread_resumes(place: Place, _: &
     assert_finishes(&thread, committed).await;
 }
 
+pub async fn a_watch_is_woken_and_does_not_poll(place: Place, _: &Path) {
+    let storage = place.open().await;
+    crate::watches::wake_at_news_alone(&*storage, &*storage).await;
+}
+
 pub async fn any_string_names_a_thread(place: Place, _: &Path) {
     crate::records::any_string_names_a_thread(place.open().await).await;
 }
@@ -135,6 +140,7 @@ macro_rules! local_tests {
     ($place:path) => {
         $crate::local::local_tests! { $place:
             conforms
+            a_watch_is_woken_and_does_not_poll
             a_runner_whose_lock_file_is_gone_is_fenced
             a_handle_has_one_lock_file_and_dead_ones_are_removed
             another_path_to_the_same_place_excludes

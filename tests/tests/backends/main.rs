@@ -3,9 +3,13 @@
 mod faulty;
 #[cfg(unix)]
 mod files;
+#[cfg(feature = "servers")]
+mod leases;
 #[cfg(unix)]
 mod local;
 mod memory;
+#[cfg(unix)]
+mod migration;
 #[cfg(feature = "servers")]
 mod networked;
 #[cfg(feature = "servers")]
@@ -23,3 +27,4 @@ mod s3;
 mod sqlite;
 #[cfg(feature = "servers")]
 mod store;
+mod watches;

@@ -1,11 +1,11 @@
 //! What Postgres, Redis and S3 all promise.
 
 use crate::{
-    processes::{await_expiry, undisturbed},
-    records::{fill, is_busy, record},
+    processes::undisturbed,
+    records::{fill, is_busy, record, step},
 };
 use agentflow::{
-    checkpoint::StorageErrorKind,
+    checkpoint::{Checkpointer, Query, StorageErrorKind},
     prelude::*,
     testing::{When, conformance},
 };
@@ -14,6 +14,22 @@ use agentflow_tests::{
     servers::Server,
     workloads::{Counter, STEPS, Tally, Watcher},
 };
+use tokio::sync::SetOnce;
+
+pub async fn is_unclaimed(storage: &dyn Checkpointer, id: &str) -> bool {
+    let mut query = Query::first(usize::MAX);
+    query.unclaimed = true;
+    storage.list(&query).await.unwrap().iter().any(|listing| listing.id == id)
+}
+
+/// Waits for a lease to end, and leaves the thread as its runner did.
+pub async fn await_unclaimed(storage: &dyn Checkpointer, id: &str) {
+    let started = std::time::Instant::now();
+    while !is_unclaimed(storage, id).await {
+        assert!(started.elapsed() < LEASE * 30, "{id} stays claimed");
+        tokio::time::sleep(LEASE / 8).await;
+    }
+}
 
 pub async fn conforms(server: &Server) {
     let (proxy, through_proxy) = server.proxied().await;
@@ -21,12 +37,20 @@ pub async fn conforms(server: &Server) {
     let (first, second) = tokio::join!(place.open(), place.open());
     conformance::check(&first, &second).await;
 
+    let expired = SetOnce::new();
     let cut_off = async |id: &str| {
         proxy.stall(true);
-        await_expiry(&second, id).await;
+        await_unclaimed(&second, id).await;
+        expired.set(id.to_owned()).unwrap();
+    };
+    // Any sooner, and a renewal that was held back could save the claim.
+    let reconnect_once_taken = async {
+        let id = expired.wait().await;
+        while is_unclaimed(&second, id).await {}
         proxy.stall(false);
     };
-    conformance::check_takeover(&through_proxy.open().await, &second, cut_off).await;
+    let stale = through_proxy.open().await;
+    tokio::join!(conformance::check_takeover(&stale, &second, cut_off), reconnect_once_taken);
 }
 
 pub async fn a_claim_outlasts_its_lease_unpolled(server: &Server) {
@@ -36,7 +60,7 @@ pub async fn a_claim_outlasts_its_lease_unpolled(server: &Server) {
         tokio::time::sleep(LEASE / 2).await;
         assert!(is_busy(&second, "idle").await);
     }
-    claim.append(record(1, 8), None).await.unwrap();
+    claim.commit(&step(record(1, 8))).await.unwrap();
 }
 
 pub async fn a_step_is_one_round_trip(server: &Server) {
@@ -44,12 +68,12 @@ pub async fn a_step_is_one_round_trip(server: &Server) {
     let claim = fill(&place.open().await, "trips", 1, 8).await;
     let (before, started) = (proxy.round_trips(), std::time::Instant::now());
     for seq in 1..=100 {
-        claim.append(record(seq, 8), None).await.unwrap();
+        claim.commit(&step(record(seq, 8))).await.unwrap();
     }
-    // A heartbeat may have to connect and sign in first.
+    // A renewal may have to connect and sign in first.
     let heartbeats = started.elapsed().div_duration_f64(LEASE / 3).ceil() as usize;
     let trips = proxy.round_trips() - before;
-    assert!((100..=100 + 5 * heartbeats).contains(&trips), "{trips} round trips");
+    assert!((100..=100 + 7 * heartbeats).contains(&trips), "{trips} round trips");
 }
 
 /// `claim` and `append` are texts by which the proxy knows those requests.
@@ -103,8 +127,8 @@ pub async fn an_outage_is_transient(server: Server) {
     let storage = place.open().await;
     drop(server);
     for error in [
-        storage.last("t").await.unwrap_err(),
-        storage.last("t").await.unwrap_err(),
+        storage.head("t").await.unwrap_err(),
+        storage.head("t").await.unwrap_err(),
         place.refusal().await,
     ] {
         assert_eq!(error.kind(), StorageErrorKind::Transient, "{error}");

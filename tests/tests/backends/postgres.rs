@@ -1,8 +1,8 @@
 use crate::{
     networked, processes,
-    records::{self, fill},
+    records::{self, fill, message},
 };
-use agentflow::checkpoint::{Postgres, StorageErrorKind};
+use agentflow::checkpoint::{Postgres, Query, StorageError, StorageErrorKind, Topic};
 use agentflow_tests::{
     place::Place,
     servers::{Server, create_certificate},
@@ -29,7 +29,7 @@ async fn runs_threads_across_processes_and_dropped_connections() {
     records::any_string_names_a_thread(server.place().open().await).await;
     networked::a_step_is_one_round_trip(&server).await;
     networked::a_claim_outlasts_its_lease_unpolled(&server).await;
-    networked::dropped_connections_cost_nothing(&server, "agentflow_acquire", "agentflow_append")
+    networked::dropped_connections_cost_nothing(&server, "agentflow_claim(", "agentflow_commit")
         .await;
     processes::races(&server.place()).await;
     networked::errors_name_the_cause_and_no_password(server, "password authentication failed")
@@ -46,7 +46,7 @@ async fn many_can_create_the_schema_at_once_and_a_newer_one_is_refused() {
     let server = Server::postgres();
     let place = server.place();
     join_all((0..8).map(|_| place.open())).await;
-    assert_eq!(server.sql("SELECT version FROM agentflow_schema"), "1");
+    assert_eq!(server.sql("SELECT version FROM agentflow_schema"), "2");
 
     server.sql(
         "CREATE USER limited PASSWORD 'hunter2';
@@ -54,9 +54,9 @@ async fn many_can_create_the_schema_at_once_and_a_newer_one_is_refused() {
     );
     fill(&Place(place.0.replace("tester", "limited")).open().await, "t", 2, 8).await;
 
-    server.sql("UPDATE agentflow_schema SET version = 2");
+    server.sql("UPDATE agentflow_schema SET version = 3");
     let error = place.refusal().await.to_string();
-    assert!(error.contains("schema version 2"), "{error}");
+    assert!(error.contains("schema version 3"), "{error}");
 }
 
 #[tokio::test]
@@ -71,11 +71,11 @@ async fn writes_are_synced_where_the_default_is_not_to() {
             $$ BEGIN INSERT INTO seen VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
         CREATE CONSTRAINT TRIGGER see AFTER INSERT ON agentflow_records INITIALLY DEFERRED
             FOR EACH ROW EXECUTE FUNCTION see();
-        CREATE CONSTRAINT TRIGGER see AFTER INSERT ON agentflow_inbox INITIALLY DEFERRED
+        CREATE CONSTRAINT TRIGGER see AFTER INSERT ON agentflow_messages INITIALLY DEFERRED
             FOR EACH ROW EXECUTE FUNCTION see()",
     );
     fill(&storage, "t", 1, 8).await;
-    storage.post("t", agentflow::checkpoint::Message { id: 1, bytes: [].into() }).await.unwrap();
+    storage.post("t", message(1, &[])).await.unwrap();
     assert_eq!(server.sql("SELECT setting FROM seen"), "on\non");
 }
 
@@ -110,4 +110,27 @@ async fn tls_is_used_and_checked_as_the_url_asks() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_post_and_a_commit_see_each_other_under_repeatable_read() {
+    let server = Server::postgres();
+    server.sql("ALTER DATABASE postgres SET default_transaction_isolation = 'repeatable read'");
+    let (first, second) = (server.place().open().await, server.place().open().await);
+    let mut waiting = records::running();
+    waiting.awaits = vec![Topic::QUEUE];
+    let mut commit = records::step(records::record(1, 8));
+    commit.standing = Some(waiting);
+    let is_transient = |result: Result<(), StorageError>| {
+        result.inspect_err(|it| assert_eq!(it.kind(), StorageErrorKind::Transient, "{it}")).is_err()
+    };
+    for round in 0..30 {
+        let id = round.to_string();
+        let claim = fill(&first, &id, 1, 8).await;
+        let post = async { while is_transient(second.post(&id, message(1, &[])).await) {} };
+        tokio::join!(post, async { while is_transient(claim.commit(&commit).await) {} });
+    }
+    let mut due = Query::first(100);
+    due.due_by = Some(std::time::UNIX_EPOCH);
+    assert_eq!(first.list(&due).await.unwrap().len(), 30);
 }

@@ -1,7 +1,10 @@
 //! Records to write, and checks that need only one process.
 
 use agentflow::{
-    checkpoint::{Checkpointer, Claim, Entry, MAX_ID_BYTES, StorageErrorKind, Summary},
+    checkpoint::{
+        Checkpointer, Claim, Commit, Entry, MAX_ID_BYTES, Message, Standing, StorageErrorKind,
+        Topic,
+    },
     prelude::*,
 };
 use agentflow_tests::workloads::{Payment, Tally, Watcher};
@@ -11,9 +14,18 @@ pub fn record(seq: u64, length: usize) -> Entry {
     Entry { seq, bytes: seq.to_le_bytes().into_iter().cycle().take(length).collect() }
 }
 
-pub fn running() -> Summary {
-    let (graph, since) = ("Graph".to_owned(), SystemTime::UNIX_EPOCH);
-    Summary { graph, status: Status::Running, since, wake_at: None, awaits_signal: false }
+pub fn running() -> Standing {
+    Standing::new("Graph", Status::Running, SystemTime::UNIX_EPOCH)
+}
+
+pub fn step(entry: Entry) -> Commit {
+    let mut commit = Commit::default();
+    commit.entries.push(entry);
+    commit
+}
+
+pub fn message(id: u64, bytes: &[u8]) -> Message {
+    Message::new(id, Topic::QUEUE, bytes)
 }
 
 /// Claims a new thread, and gives it `count` records of `length` bytes.
@@ -23,16 +35,18 @@ pub async fn fill(
     count: u64,
     length: usize,
 ) -> Box<dyn Claim> {
-    let claim = storage.claim(id).await.unwrap();
+    let claim = storage.claim(id).await.unwrap().claim;
     for seq in 0..count {
-        claim.append(record(seq, length), (seq == 0).then(running).as_ref()).await.unwrap();
+        let mut commit = step(record(seq, length));
+        commit.standing = (seq == 0).then(running);
+        claim.commit(&commit).await.unwrap();
     }
     claim
 }
 
 pub async fn is_busy(storage: &dyn Checkpointer, id: &str) -> bool {
     match storage.claim(id).await {
-        Ok(claim) => claim.release().await.map(|()| false).unwrap(),
+        Ok(claimed) => claimed.claim.release().await.map(|()| false).unwrap(),
         Err(error) => {
             assert_eq!(error.kind(), StorageErrorKind::Busy, "{error}");
             true

@@ -1,6 +1,6 @@
 use crate::{
     networked, processes,
-    records::{self, fill, record},
+    records::{self, fill, record, step},
     runner::{NEVER, Runner},
 };
 use agentflow::checkpoint::{Redis, StorageErrorKind};
@@ -18,7 +18,7 @@ async fn runs_threads_across_processes_and_dropped_connections() {
     records::any_string_names_a_thread(server.place().open().await).await;
     networked::a_step_is_one_round_trip(&server).await;
     networked::a_claim_outlasts_its_lease_unpolled(&server).await;
-    networked::dropped_connections_cost_nothing(&server, "\nacquire\r", "\nappend\r").await;
+    networked::dropped_connections_cost_nothing(&server, "\nacquire\r", "\ncommit\r").await;
     processes::races(&server.place()).await;
     networked::errors_name_the_cause_and_no_password(server, "password").await;
 }
@@ -51,19 +51,19 @@ async fn a_full_server_refuses_a_step_whole_and_a_newer_schema_is_refused() {
     let storage = server.place().open().await;
     let claim = fill(&storage, "t", 1, 8).await;
     server.command("CONFIG SET maxmemory 1");
-    let error = claim.append(record(1, 8), None).await.unwrap_err();
+    let error = claim.commit(&step(record(1, 8))).await.unwrap_err();
     assert!(
         error.kind() == StorageErrorKind::Other && error.to_string().contains("maxmemory"),
         "{error}"
     );
     server.command("CONFIG SET maxmemory 0");
     server.command("SCRIPT FLUSH");
-    claim.append(record(1, 8), None).await.unwrap();
+    claim.commit(&step(record(1, 8))).await.unwrap();
     assert!(server.command("KEYS *").lines().all(|key| key.starts_with("agentflow:")));
 
-    server.command("SET agentflow:schema 2");
+    server.command("SET agentflow:schema 3");
     let error = server.place().refusal().await.to_string();
-    assert!(error.contains("schema version 2"), "{error}");
+    assert!(error.contains("schema version 3"), "{error}");
 }
 
 #[tokio::test]
@@ -85,6 +85,6 @@ async fn a_claim_lasts_ten_seconds_by_default() {
     let millis = || UNIX_EPOCH.elapsed().unwrap().as_millis();
     let before = millis();
     let _claim = fill(&storage, "t", 1, 8).await;
-    let expires: u128 = server.command("HGET agentflow:claim:t expires").trim().parse().unwrap();
+    let expires: u128 = server.command("HGET agentflow:lease:t expires").trim().parse().unwrap();
     assert!((before..=millis()).contains(&(expires - 10_000)));
 }

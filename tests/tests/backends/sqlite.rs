@@ -1,7 +1,7 @@
 use crate::{
     local::{local_tests, walk},
     processes::{assert_finishes, kills},
-    records::{fill, record},
+    records::{fill, record, step},
     runner::Runner,
 };
 use agentflow::checkpoint::{Checkpointer, Sqlite, StorageErrorKind};
@@ -34,12 +34,15 @@ async fn a_lock_fails_writes_as_transient_and_holds_up_no_reader() {
     let (folder, storage, other) = shared().await;
     let claim = fill(&storage, "t", 1, 8).await;
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let error = claim.append(record(1, 8), None).await.unwrap_err();
+    let error = claim.commit(&step(record(1, 8))).await.unwrap_err();
     assert_eq!(error.kind(), StorageErrorKind::Transient, "{error}");
-    assert_eq!(storage.last("t").await.unwrap(), Some(record(0, 8)));
-    assert_eq!(Place::sqlite(&folder).open().await.last("t").await.unwrap(), Some(record(0, 8)));
+    assert_eq!(storage.head("t").await.unwrap().map(|head| head.last), Some(record(0, 8)));
+    assert_eq!(
+        Place::sqlite(&folder).open().await.head("t").await.unwrap().map(|head| head.last),
+        Some(record(0, 8))
+    );
     other.execute_batch("COMMIT").unwrap();
-    claim.append(record(1, 8), None).await.unwrap();
+    claim.commit(&step(record(1, 8))).await.unwrap();
 }
 
 #[tokio::test]
@@ -68,10 +71,12 @@ async fn one_failing_write_does_not_fail_those_that_share_its_commit() {
     let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON agentflow_records
         WHEN length(NEW.bytes) = 30 BEGIN SELECT RAISE(ROLLBACK, 'refused'); END";
     other.execute_batch(refuse).unwrap();
-    let appends =
-        claims.iter().enumerate().map(|(length, claim)| claim.append(record(1, length), None));
+    let appends = claims
+        .iter()
+        .enumerate()
+        .map(async |(length, claim)| claim.commit(&step(record(1, length))).await);
     for (length, result) in join_all(appends).await.into_iter().enumerate() {
-        let last = storage.last(&length.to_string()).await.unwrap().unwrap();
+        let last = storage.head(&length.to_string()).await.unwrap().map(|head| head.last).unwrap();
         assert_eq!(
             (result.is_ok(), last),
             if length == 30 { (false, record(0, 8)) } else { (true, record(1, length)) }
@@ -90,7 +95,10 @@ async fn a_thousand_steps_stay_small_on_disk_and_closing_leaves_one_whole_file()
     storage.close().await.unwrap();
     let copy = tempfile::tempdir().unwrap();
     fs::copy(folder.path().join("runs.db"), copy.path().join("runs.db")).unwrap();
-    assert_eq!(Place::sqlite(&copy).open().await.last("t").await.unwrap(), Some(record(999, 1180)));
+    assert_eq!(
+        Place::sqlite(&copy).open().await.head("t").await.unwrap().map(|head| head.last),
+        Some(record(999, 1180))
+    );
 }
 
 #[tokio::test]
@@ -101,9 +109,9 @@ async fn it_lives_beside_other_tables_and_refuses_a_newer_schema() {
     fill(&Place::sqlite(&folder).open().await, "t", 1, 8).await;
     assert_eq!(other.query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(7));
 
-    other.execute_batch("UPDATE agentflow_schema SET version = 2").unwrap();
+    other.execute_batch("UPDATE agentflow_schema SET version = 3").unwrap();
     let error = Place::sqlite(&folder).refusal().await.to_string();
-    assert!(error.contains("schema version 2"), "{error}");
+    assert!(error.contains("schema version 3"), "{error}");
 }
 
 #[tokio::test]
@@ -126,7 +134,7 @@ fn a_handle_and_its_claims_outlive_their_runtime() {
     let (_folder, storage, _) = runtime().block_on(shared());
     drop(runtime().block_on(fill(&storage, "t", 1, 8)));
     runtime()
-        .block_on(async { storage.claim("t").await?.append(record(1, 8), None).await })
+        .block_on(async { storage.claim("t").await?.claim.commit(&step(record(1, 8))).await })
         .unwrap();
 }
 

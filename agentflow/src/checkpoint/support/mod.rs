@@ -1,6 +1,6 @@
 //! What the durable back ends share.
 #![cfg_attr(
-    not(all(feature = "postgres", feature = "redis", feature = "sqlite")),
+    not(all(feature = "files", feature = "postgres", feature = "redis", feature = "sqlite")),
     allow(dead_code, reason = "each back end uses only a part")
 )]
 
