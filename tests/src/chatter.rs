@@ -72,7 +72,7 @@ pub async fn converse(checkpointer: impl Checkpointer, shape: Shape, turns: u32)
     let state = thread.snapshot().await.unwrap().unwrap().state;
     assert_eq!(state.usage.output, 100 * u64::from(turns));
     let text = state.messages.iter().map(|message| message.text().len()).sum();
-    let end = checkpointer.last("long").await.unwrap().unwrap().seq + 1;
+    let end = checkpointer.head("long").await.unwrap().unwrap().last.seq + 1;
     let records = checkpointer.read("long", 0..end).await.unwrap();
     assert_eq!(records.last().map(|record| record.seq + 1), Some(end));
     Cost { text, stored: records.iter().map(|record| record.bytes.len()).sum(), took }

@@ -28,8 +28,9 @@ pub trait SubgraphVisitor {
     fn visit<G: DurableGraph>(&mut self);
 }
 
-pub fn write_item<T: Stored>(item: &T, out: &mut Vec<u8>) -> Result<(), CodecError> {
-    codec::write_checked(item, out, 0)
+/// `differ` compares the item with what it reads back as, if its type has `PartialEq`.
+pub fn write_item<T: Stored>(item: &T, out: &mut Vec<u8>, differ: fn(&T, &T) -> bool) -> Result<(), CodecError> {
+    codec::write_compared(item, out, 0, differ)
 }
 
 pub fn read_item<T: Stored>(item: &[u8]) -> Result<T, CodecError> {

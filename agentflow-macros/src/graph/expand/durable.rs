@@ -53,8 +53,11 @@ pub fn expand(cx: &Context) -> TokenStream {
                 task: &#task_enum,
                 out: &mut ::std::vec::Vec<::core::primitive::u8>,
             ) -> ::core::result::Result<(), #support::CodecError> {
+                use #support::Incomparable as _;
                 match task {
-                    #(#task_enum::#item_variants(item) => #support::write_item(item, out),)*
+                    #(#task_enum::#item_variants(item) => {
+                        #support::write_item(item, out, |a, b| #support::Compare(a, b).differ())
+                    })*
                     _ => ::core::result::Result::Ok(()),
                 }
             }
