@@ -161,6 +161,7 @@ async fn postgres(count: usize) {
     let restore = server.sql(&format!("SELECT indexdef || ';' {indexes}"));
     let load = load(&dialect, count);
     server.sql(&format!("SET maintenance_work_mem = '500MB'; {remove} {load} {restore}"));
+    // The plans must be good before the tables have been analysed, too.
     measure("no stats", &storage).await;
     server.sql("VACUUM ANALYZE");
     measure("Postgres", &storage).await;

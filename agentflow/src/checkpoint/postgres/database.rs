@@ -9,7 +9,7 @@ use crate::{
     plumbing::causes,
 };
 use deadpool_postgres::{Manager, Object, Pool, PoolError, Runtime};
-use futures_util::future::select;
+use futures_util::future::{join3, select};
 use std::{
     future::poll_fn,
     io,
@@ -206,9 +206,7 @@ impl Database {
             SELECT pg_advisory_xact_lock({SETUP_LOCK});
             DO $setup$ BEGIN IF NOT {exists} THEN {script} END IF; END $setup$"
         );
-        let mut connection = InUse(None);
-        let request = connection.0.insert(self.connection().await?).batch_execute(&guarded);
-        answer(request).await.inspect(|()| connection.0 = None)
+        self.request(async |client| client.batch_execute(&guarded).await).await
     }
 
     pub(super) fn resize(&self, connections: usize) {
@@ -221,9 +219,39 @@ impl Database {
         statement: &str,
         values: &[Value<'_>],
     ) -> Result<Vec<Row>, StorageError> {
+        self.request(async |client| client.query_typed(statement, values).await).await
+    }
+
+    /// The same for a statement whose cost the planner overrates. It would spend a hundred times
+    /// longer on compiling it than on running it.
+    pub(super) async fn query_without_jit(
+        &self,
+        statement: &str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<Row>, StorageError> {
+        self.request(async |client| {
+            // Each is sent when it is first polled, so they go in order and in one round trip.
+            let (began, rows, ended) = join3(
+                client.batch_execute("BEGIN; SET LOCAL jit = off"),
+                client.query_typed(statement, values),
+                client.batch_execute("COMMIT"),
+            )
+            .await;
+            began.and(rows).and_then(|rows| ended.map(|()| rows))
+        })
+        .await
+    }
+
+    async fn request<T>(
+        &self,
+        send: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, StorageError> {
         let mut connection = InUse(None);
-        let request = connection.0.insert(self.connection().await?).query_typed(statement, values);
-        let result = answer(request).await;
+        let request = send(connection.0.insert(self.connection().await?));
+        let result = match timeout(STATEMENT_TIMEOUT, request).await {
+            Ok(result) => result.map_err(classify),
+            Err(_) => Err(no_answer(STATEMENT_TIMEOUT)),
+        };
         // After such a failure it may be stuck, or lead to a server that is no longer the primary.
         if !result.as_ref().is_err_and(|error| error.kind() == StorageErrorKind::Transient) {
             connection.0 = None;
@@ -256,13 +284,6 @@ impl Database {
             error => explain("Postgres", &error, matches!(error, PoolError::Timeout(_))),
         })
     }
-}
-
-async fn answer<T>(
-    request: impl Future<Output = Result<T, tokio_postgres::Error>>,
-) -> Result<T, StorageError> {
-    let answer = timeout(STATEMENT_TIMEOUT, request).await;
-    answer.map_err(|_| no_answer(STATEMENT_TIMEOUT))?.map_err(classify)
 }
 
 pub(crate) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StorageError> {

@@ -3,10 +3,10 @@
 INSERT INTO agentflow_summaries
     (number, id, graph, status, since, created_at, wake_at, due_at, awaits)
 SELECT number, id, graph, status, since, since, wake_at,
-    CASE WHEN awaits_signal AND id IN (SELECT thread FROM agentflow_inbox)
+    CASE WHEN awaits_signal AND EXISTS (SELECT FROM agentflow_inbox WHERE thread = t.id)
         THEN -9223372036854775808 ELSE wake_at END,
     CASE WHEN awaits_signal THEN '{0}' ELSE '{}' END::bigint[]
-FROM agentflow_threads;
+FROM agentflow_threads t;
 
 INSERT INTO agentflow_index
 SELECT number, decode('fe', 'hex'), decode('fe', 'hex'), graph, status, id, since, since

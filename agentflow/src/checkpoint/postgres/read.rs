@@ -222,7 +222,7 @@ impl Database {
         values.push((&search.graphs, Type::TEXT_ARRAY));
         values.push((&search.statuses, Type::TEXT_ARRAY));
         values.push((&dropped, Type::TEXT_ARRAY));
-        self.query(&statement, &values).await?.iter().map(listing).collect()
+        self.query_without_jit(&statement, &values).await?.iter().map(listing).collect()
     }
 }
 

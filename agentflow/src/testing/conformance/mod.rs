@@ -10,6 +10,11 @@
 //! # }
 //! ```
 
+#![expect(
+    clippy::field_reassign_with_default,
+    reason = "only so can code outside this crate build these structs"
+)]
+
 mod claims;
 mod commits;
 mod lists;
