@@ -29,7 +29,11 @@ pub trait SubgraphVisitor {
 }
 
 /// `differ` compares the item with what it reads back as, if its type has `PartialEq`.
-pub fn write_item<T: Stored>(item: &T, out: &mut Vec<u8>, differ: fn(&T, &T) -> bool) -> Result<(), CodecError> {
+pub fn write_item<T: Stored>(
+    item: &T,
+    out: &mut Vec<u8>,
+    differ: fn(&T, &T) -> bool,
+) -> Result<(), CodecError> {
     codec::write_compared(item, out, 0, differ)
 }
 

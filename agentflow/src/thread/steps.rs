@@ -215,7 +215,8 @@ impl<G: DurableGraph> StepWriter<G> {
         let writer = self.writer.clone();
         let size = self.effects.as_bytes().len() + next.len() + RECORD_COST;
         let whole = self.is_base_due(state, size, visit.is_some()).then(|| {
-            write_state(state, &mut self.effects).map_err(|(field, why)| unstorable(format_args!("`{field}`"), why))
+            write_state(state, &mut self.effects)
+                .map_err(|(field, why)| unstorable(format_args!("`{field}`"), why))
         });
         let whole = whole.transpose()?;
         let ran = &mut self.buffers[0];

@@ -7,7 +7,7 @@ use crate::{
 };
 use agentflow::{
     App,
-    checkpoint::{Checkpointer, Entry, Summary},
+    checkpoint::{Checkpointer, Commit, Entry, Standing, Summary},
 };
 use fastrand::Rng;
 
@@ -27,10 +27,12 @@ impl Copy {
 
     async fn open<G: DurableGraph>(self, graph: G) -> Thread<G> {
         let memory = Memory::new();
-        let claim = memory.claim("t").await.unwrap();
-        for (seq, bytes) in (0..).zip(self.0) {
-            claim.append(Entry { seq, bytes: bytes.into() }, Some(&self.1)).await.unwrap();
-        }
+        let mut commit = Commit::default();
+        commit.entries =
+            (0..).zip(self.0).map(|(seq, bytes)| Entry { seq, bytes: bytes.into() }).collect();
+        commit.standing = Some(Standing::new(self.1.graph, self.1.status, self.1.since));
+        commit.release = true;
+        memory.claim("t").await.unwrap().claim.commit(&commit).await.unwrap();
         App::new(graph, memory).thread("t")
     }
 

@@ -131,7 +131,7 @@ async fn a_reader_that_meets_a_prune_or_a_delete_sees_the_thread_whole_or_not_at
         let thread = Jotter::new(Probe::default()).checkpointer(storage.clone()).thread("t");
         done(thread.run(Job::update()).await);
         thread.update(Job::update().seen(["first life".to_owned()])).await.unwrap();
-        let gate = storage.hold(Method::Last, 1, When::After);
+        let gate = storage.hold(Method::Head, 1, When::After);
         let (seen, ()) = tokio::join!(thread.snapshot(), async {
             gate.reached().await;
             match meanwhile {

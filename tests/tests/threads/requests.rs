@@ -3,7 +3,7 @@
 use crate::*;
 use agentflow::{
     App, PauseReason, Progress,
-    checkpoint::{Checkpointer, StorageErrorKind},
+    checkpoint::{Checkpointer, StorageErrorKind, Topic},
     testing::{Faulty, Method, When},
 };
 use std::sync::Arc;
@@ -104,14 +104,14 @@ async fn a_repeated_signal_counts_once_before_while_and_after_it_is_taken() {
     late.reached().await;
     paused(thread.run(Job::update().topic("listen")).await);
     thread.signal_once("a", "number", 1).await.unwrap();
-    assert_eq!(faulty.inbox("t").await.unwrap(), []);
+    assert_eq!(faulty.inbox("t", Topic::signal("number"), 10).await.unwrap(), []);
 
     late.open();
     racing.await.unwrap().unwrap();
     paused(thread.resume().await);
     thread.signal_once("b", "number", 2).await.unwrap();
     assert_eq!(done(thread.resume().await).seen, ["1", "2"]);
-    assert_eq!(faulty.inbox("t").await.unwrap(), []);
+    assert_eq!(faulty.inbox("t", Topic::signal("number"), 10).await.unwrap(), []);
 }
 
 #[tokio::test]

@@ -70,7 +70,7 @@ async fn weather(seed: u64) {
             Some(question) if random.bool() => thread.answer(&question.id, &question.payload),
             _ => thread.resume(),
         };
-        let methods = [Method::Append, Method::Append, Method::Discard, Method::Inbox];
+        let methods = [Method::Append, Method::Append, Method::Release, Method::Inbox];
         let (method, nth) = (random.choice(methods).unwrap(), random.usize(1..5));
         let nth = if method == Method::Append { nth } else { 1 };
         let when = if random.bool() { When::Before } else { When::After };
