@@ -18,7 +18,7 @@ impl<F: Format> Host<F> {
     }
 
     /// The graph with this name.
-    pub fn graph(&self, name: &str) -> Result<&dyn HostedGraph<F>, Error> {
+    pub fn graph(&self, name: &str) -> Result<&(dyn HostedGraph<F> + 'static), Error> {
         self.0.graphs.get(name).map(|graph| &**graph).ok_or_else(|| {
             let message =
                 format!("there is no graph {name:.64?}; there are {:?}", self.0.graphs.keys());
@@ -59,7 +59,10 @@ impl<F: Format> Host<F> {
     pub(super) fn guarded(&self, graph: &str, mut command: Command<F::Value>) -> Command<F::Value> {
         let (host, name, is_queued) = (self.clone(), graph.to_owned(), command.is_queued());
         let is_wake = matches!(command.action, Action::Wake);
-        command.guard = Some(Arc::new(move |summary: &Summary| {
+        if !is_wake {
+            command.amendment.labels.insert(GRAPH_LABEL.to_owned(), Some(graph.to_owned()));
+        }
+        command.only_if(move |summary| {
             if summary.graph.is_empty() || host.graphs_of(summary).contains(&&*name) {
                 return Ok(());
             }
@@ -72,10 +75,24 @@ impl<F: Format> Host<F> {
             }
             let message = format!("the graph {last:?} has not finished this thread");
             Err(Error::new(ErrorKind::Unfinished, message))
+        })
+    }
+}
+
+impl<U> Command<U> {
+    /// Refuses with the error that `check` gives for the thread's summary, if the thread exists.
+    /// That is asked under the claim, so no run comes between. For queued input it is asked only
+    /// as that joins the queue.
+    #[must_use]
+    pub fn only_if(
+        mut self,
+        check: impl Fn(&Summary) -> Result<(), Error> + Send + Sync + 'static,
+    ) -> Self {
+        let earlier = self.guard.take();
+        self.guard = Some(Arc::new(move |summary: &Summary| {
+            check(summary)?;
+            earlier.as_ref().map_or(Ok(()), |earlier| earlier(summary))
         }));
-        if !is_wake {
-            command.amendment.labels.insert(GRAPH_LABEL.to_owned(), Some(graph.to_owned()));
-        }
-        command
+        self
     }
 }

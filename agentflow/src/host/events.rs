@@ -2,12 +2,14 @@
 
 use super::{Call, Format};
 use crate::{
+    checkpoint::Listing,
     codec::Payload,
     context::{Origin, Phase},
     error::Error,
     log::Segment,
     run::Pause,
 };
+use futures_util::future::BoxFuture;
 
 /// Hears of each call that a host is about to run. No method here or of a [`Sink`] may block.
 pub trait Listener<F: Format>: Send + Sync + 'static {
@@ -15,13 +17,19 @@ pub trait Listener<F: Format>: Send + Sync + 'static {
     /// still be refused after this: its sink then ends with [`Ending::Refused`].
     fn begin(&self, call: &Call) -> Option<Box<dyn Sink<F>>>;
 
+    /// Is awaited before the host wakes a thread unasked. After an error the thread is left alone,
+    /// until a later look. [`NotDue`](crate::ErrorKind::NotDue) and `Busy` are no trouble.
+    fn before_wake<'a>(&'a self, _thread: &'a Listing) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// The host could not list, wake or erase threads, and will try again.
     fn trouble(&self, _error: &Error) {}
 }
 
 /// Takes the events of one call. The run never waits for it.
 pub trait Sink<F: Format>: Send + Sync + 'static {
-    /// Which events to make. This is asked once.
+    /// Which events to make. The answer must not change.
     fn wanted(&self) -> Wanted;
 
     /// One event.

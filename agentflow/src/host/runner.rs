@@ -252,14 +252,25 @@ impl<F: Format, G: DurableGraph> Running<F, G> {
         }
         let left = || Error::new(ErrorKind::Lost, "the call was taken from this process");
         match self.thread.call_progress(id).await? {
-            Progress::Ended(Outcome::Done(state)) => Ok(self.done(&state)),
+            Progress::Ended(Outcome::Done(state)) => {
+                self.tell_last_values(&state);
+                Ok(self.done(&state))
+            }
             Progress::Ended(Outcome::Paused(pause)) => {
                 let state = self.thread.snapshot_after(id).await?.ok_or_else(left)?.state;
+                self.tell_last_values(&state);
                 self.tell(Ending::Paused(&pause, &|| F::write(&AllFields(&state))));
                 Ok(Ended::Paused)
             }
             Progress::Failed(error) => Ok(self.fail(error)),
             Progress::Underway | Progress::Abandoned => Err(left()),
+        }
+    }
+
+    /// The steps may have been dropped between their last commit and its events.
+    fn tell_last_values(&self, state: &G::State) {
+        if let Some(sink) = self.sink.as_ref().filter(|sink| sink.wanted().values) {
+            sink.event(HostEvent::Values(Vec::new(), F::write(&AllFields(state))));
         }
     }
 

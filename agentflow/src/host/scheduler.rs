@@ -175,8 +175,13 @@ impl<F: Format> Host<F> {
         self.0.listener.iter().for_each(|listener| listener.trouble(error));
     }
 
-    async fn wake_listed(&self, Listing { id, summary }: &Listing) -> Result<(), Error> {
-        let mut summary = summary.clone();
+    async fn wake_listed(&self, listing: &Listing) -> Result<(), Error> {
+        if let Some(listener) = &self.0.listener {
+            listener.before_wake(listing).await?;
+        }
+        let id = &listing.id;
+        // The list is stale by now, and the thread may have become another graph's.
+        let Some(mut summary) = self.thread(id).summary().await? else { return Ok(()) };
         if summary.awaits.contains(&Topic::QUEUE)
             && let Some(next) = self.thread(id).log.queued(1).await?.pop()
             && let Some(Some(graph)) =
