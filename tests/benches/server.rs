@@ -167,7 +167,7 @@ async fn large_reads(db: &Path) -> Result<()> {
     }
     let began = Instant::now();
     let newest = client.post("/threads/search", json!({})).await;
-    println!("LangGraph's search, which scans all {THREADS} threads: {:.1?}", began.elapsed());
+    println!("LangGraph's search for the newest of {THREADS} threads: {:.1?}", began.elapsed());
     assert_eq!(newest.as_array().unwrap().len(), 10);
     Ok(())
 }

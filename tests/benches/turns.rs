@@ -1,4 +1,5 @@
-//! One more turn of a chat on SQLite, called directly and over HTTP: the median of 21.
+//! One more turn of a chat on SQLite, called directly and over HTTP: the median of 21. Then a
+//! late turn against an early one, where a turn should cost only what is new.
 
 use agentflow::{
     agent::Conversation, checkpoint::Sqlite, prelude::*, server::Server, store::Store,
@@ -7,7 +8,7 @@ use agentflow_tests::{
     chatter::{Shape, chatter, question},
     http::Client,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 async fn median(turn: impl AsyncFn()) -> Duration {
@@ -19,6 +20,40 @@ async fn median(turn: impl AsyncFn()) -> Duration {
     }
     times.sort();
     times[times.len() / 2]
+}
+
+/// How many turns come before the late ones.
+const LATE: usize = 3000;
+
+/// Takes turns on two threads by turns, so that a change in the machine's load meets both.
+async fn late_against_early(what: &str, turn: impl AsyncFn(&str)) {
+    let (early, late) = (format!("{what}-early"), format!("{what}-late"));
+    for (thread, turns) in [(&early, 10), (&late, LATE)] {
+        for _ in 0..turns {
+            turn(thread).await;
+        }
+    }
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..101 {
+        for (thread, times) in [&early, &late].into_iter().zip(&mut times) {
+            let started = Instant::now();
+            turn(thread).await;
+            times.push(started.elapsed());
+        }
+    }
+    let [(early, early_mean), (late, late_mean)] = times.map(|mut times| {
+        times.sort();
+        (times[times.len() / 2], times.iter().sum::<Duration>() / times.len() as u32)
+    });
+    let (ratio, of_means) = (late.div_duration_f64(early), late_mean.div_duration_f64(early_mean));
+    println!("| {what} | {early:.2?} | {late:.2?} | {ratio:.2} | {of_means:.2} |");
+}
+
+async fn say(client: &Client, path: &str, modes: &Value) {
+    let input = json!({"messages": [{"type": "human", "content": question()}]});
+    let request = json!({"assistant_id": "chat", "input": input, "stream_mode": modes, "if_not_exists": "create"});
+    let text = client.send("POST", path, request).await.text().await;
+    assert!(text.contains("and ") && !text.contains("\"error\""), "{text:.200}");
 }
 
 #[tokio::main]
@@ -53,18 +88,22 @@ async fn main() -> Result<()> {
         ] {
             let fork = app.thread(&id).fork(start, format!("{id}-{}", times.len())).await?;
             let path = format!("/threads/{}/runs/{route}", fork.id());
-            let input = json!({"messages": [{"type": "human", "content": question()}]});
-            let request = json!({"assistant_id": "chat", "input": input, "stream_mode": modes});
-            let turn = async || {
-                let text = client.send("POST", &path, &request).await.text().await;
-                assert!(text.contains("and ") && !text.contains("\"error\""), "{text:.200}");
-            };
-            times.push(median(turn).await);
+            times.push(median(async || say(&client, &path, &modes).await).await);
         }
         println!(
             "| {turns} | {} |",
             times.iter().map(|it| format!("{it:.2?}")).collect::<Vec<_>>().join(" | ")
         );
     }
+
+    println!("\n| how | an early turn | one after {LATE} | ratio of medians | of means |");
+    late_against_early("shared", async |id| {
+        app.thread(id).run(Conversation::say(question())).shared().await.unwrap();
+    })
+    .await;
+    late_against_early("tokens", async |id| {
+        say(&client, &format!("/threads/{id}/runs/stream"), &json!("messages-tuple")).await;
+    })
+    .await;
     Ok(())
 }

@@ -31,8 +31,10 @@ pub struct Limits {
     pub shutdown_time: Duration,
     /// How long a stream or a wait may be silent before it sends a heartbeat: 10 seconds.
     pub heartbeat: Duration,
-    /// How often to look for due timers and signals: each second. Every fifth look is also for
-    /// threads whose runner has died.
+    /// How long the thread of a run that was started without one is kept after that run, so that the
+    /// run can still be joined: 5 minutes.
+    pub temporary_time: Duration,
+    /// How often to look for due timers, dead runners and expired threads: each second.
     pub wake_every: Duration,
 }
 
@@ -49,6 +51,7 @@ impl Default for Limits {
             request_time: Duration::from_secs(60),
             shutdown_time: Duration::from_secs(25),
             heartbeat: Duration::from_secs(10),
+            temporary_time: Duration::from_secs(300),
             wake_every: Duration::from_secs(1),
         }
     }

@@ -22,7 +22,7 @@ pub struct Meters {
 pub fn describe() {
     describe_counter!(RUNS, "Runs that have ended, by graph and status");
     describe_gauge!(ACTIVE_RUNS, "Runs that this process is running, by graph");
-    describe_gauge!(THREADS, "Threads in the checkpointer, by status");
+    describe_gauge!(THREADS, "Threads of the served graphs, by status");
     describe_counter!(NEW_THREADS, "Threads that this process has made");
     describe_counter!(REQUESTS, "Requests, by the status code of the response");
 }

@@ -4,7 +4,7 @@
 //! ```no_run
 //! use agentflow::{checkpoint::Memory, prelude::*, server::Server, store::Store};
 //!
-//! #[derive(State, Clone, Default)]
+//! #[derive(State, Default)]
 //! struct Greeting {
 //!     name: String,
 //!     text: String,
@@ -22,35 +22,40 @@
 //! # }
 //! ```
 
-mod catalog;
-mod directory;
 mod extract;
 mod guard;
-mod hosted;
 mod inspector;
 mod json;
 mod limits;
 mod listener;
 mod meters;
+mod migration;
 mod refusal;
 mod routes;
 mod runs;
 mod socket;
+mod threads;
+mod upkeep;
 mod wire;
 
 pub use limits::Limits;
 pub use listener::Listener;
 
-use crate::{App, State, checkpoint::Checkpointer, graph::DurableGraph, store::Store};
+use crate::{
+    checkpoint::Checkpointer,
+    graph::DurableGraph,
+    host::{Host, HostBuilder},
+    store::Store,
+};
 use axum::Router;
-use catalog::Catalog;
 use guard::Guard;
-use hosted::Hosted;
-use indexmap::IndexMap;
+use json::Json;
 use meters::Meters;
-use runs::{Runs, followers::Followers};
+use migration::Migration;
+use runs::Runs;
 use std::{fmt, sync::Arc};
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::CancellationToken;
+use upkeep::Hooks;
 use wire::Timestamp;
 
 type Auth = Box<dyn FnOnce(Router) -> Router + Send + Sync>;
@@ -61,7 +66,7 @@ type Auth = Box<dyn FnOnce(Router) -> Router + Send + Sync>;
 pub struct Server {
     checkpointer: Arc<dyn Checkpointer>,
     store: Store,
-    graphs: IndexMap<String, Arc<dyn Hosted>>,
+    host: HostBuilder<Json>,
     guard: Guard,
     auth: Option<Auth>,
     limits: Limits,
@@ -69,27 +74,20 @@ pub struct Server {
 }
 
 impl Server {
-    /// A server whose threads are in `checkpointer`.
-    ///
-    /// `store` is the one that clients read and write. The server also keeps the metadata of
-    /// threads and runs there, so it should last as long as the checkpointer does.
+    /// A server whose threads are in `checkpointer`. `store` is the one that clients read and write.
     pub fn new(checkpointer: impl Checkpointer, store: Store) -> Self {
-        let (graphs, guard, auth, limits, meters) = Default::default();
-        Self { checkpointer: Arc::new(checkpointer), store, graphs, guard, auth, limits, meters }
+        let checkpointer: Arc<dyn Checkpointer> = Arc::new(checkpointer);
+        let (host, (guard, auth, limits, meters)) =
+            (HostBuilder::new(checkpointer.clone()), Default::default());
+        Self { checkpointer, store, host, guard, auth, limits, meters }
     }
 
     /// Serves `graph` under `name`, which clients give as the assistant's id.
     ///
     /// # Panics
     /// If the name is taken.
-    pub fn graph<G>(mut self, name: impl Into<String>, graph: G) -> Self
-    where
-        G: DurableGraph<State: Clone + State<Update: Clone>>,
-    {
-        let name = name.into();
-        assert!(!self.graphs.contains_key(&name), "two graphs have the name {name:?}");
-        self.graphs.insert(name, Arc::new(App::new(graph, self.checkpointer.clone())));
-        self
+    pub fn graph(self, name: impl Into<String>, graph: impl DurableGraph) -> Self {
+        Self { host: self.host.graph(name, graph), ..self }
     }
 
     /// Demands this token, as `X-Api-Key` or as a bearer token, on every route but `/ok` and the
@@ -146,30 +144,24 @@ impl Server {
     /// # Panics
     /// Outside a tokio runtime.
     pub fn start(self) -> Service {
-        let Self { checkpointer, store, graphs, guard, auth, limits, meters } = self;
-        let hub = Arc::new(Hub {
-            catalog: Catalog::new(checkpointer, &store),
-            store,
-            graphs,
-            limits,
-            meters,
-            runs: Runs::default(),
-            followers: Followers::default(),
-            started_at: Timestamp::now(),
-            shutdown: CancellationToken::new(),
-            abort: CancellationToken::new(),
-            tasks: TaskTracker::new(),
-        });
+        let Self { checkpointer, store, host, guard, auth, limits, meters } = self;
         meters::describe();
-        let waking = runs::keep_waking(hub.clone());
-        hub.tasks.spawn(hub.shutdown.clone().run_until_cancelled_owned(waking));
+        let runs = Arc::new(Runs::new(limits.clone()));
+        let migration = Arc::new(Migration::new(checkpointer, &store, limits.temporary_time));
+        let hooks = Hooks { runs: runs.clone(), migration: migration.clone() };
+        let host =
+            host.listener(hooks).max_calls(limits.runs).wake_every(limits.wake_every).start();
+        let (started_at, closed) = (Timestamp::now(), CancellationToken::new());
+        let hub =
+            Arc::new(Hub { host, store, limits, meters, runs, migration, started_at, closed });
+        tokio::spawn(upkeep::keep_up(hub.clone()));
         Service { router: routes::router(&hub, guard, auth), hub }
     }
 }
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("graphs", &self.graphs.keys()).finish_non_exhaustive()
+        f.debug_struct("Server").field("host", &self.host).finish_non_exhaustive()
     }
 }
 
@@ -192,12 +184,8 @@ impl Service {
     /// Refuses new runs, and stops each run at its next barrier, or drops its step after
     /// [`Limits::shutdown_time`]. The next server on the same checkpointer goes on with them.
     pub async fn shutdown(&self) {
-        let Hub { shutdown, abort, tasks, limits, .. } = &*self.hub;
-        shutdown.cancel();
-        tasks.close();
-        _ = tokio::time::timeout(limits.shutdown_time, tasks.wait()).await;
-        abort.cancel();
-        tasks.wait().await;
+        self.hub.host.shutdown(self.hub.limits.shutdown_time).await;
+        self.hub.closed.cancel();
     }
 }
 
@@ -209,17 +197,13 @@ impl fmt::Debug for Service {
 
 /// What all routes and runs share.
 struct Hub {
-    graphs: IndexMap<String, Arc<dyn Hosted>>,
-    catalog: Catalog,
+    host: Host<Json>,
     store: Store,
     limits: Limits,
     meters: Meters,
-    runs: Runs,
-    followers: Followers,
+    runs: Arc<Runs>,
+    migration: Arc<Migration>,
     started_at: Timestamp,
-    /// Asks runs to stop at their next barrier.
-    shutdown: CancellationToken,
-    /// Drops the runs that have not.
-    abort: CancellationToken,
-    tasks: TaskTracker,
+    /// Ends the waits and the streams, once a shutdown has stopped every run.
+    closed: CancellationToken,
 }

@@ -1,6 +1,7 @@
 //! The errors that clients see.
 
-use crate::{Error, ErrorKind, checkpoint::StorageError};
+use super::json::Unwritable;
+use crate::{Error, ErrorKind};
 use axum::{
     Json,
     http::StatusCode,
@@ -48,23 +49,22 @@ impl Refusal {
         let message = "the server is shutting down; its runs go on when it starts again";
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "ShuttingDown", message)
     }
-
-    pub fn is(&self, kind: ErrorKind) -> bool {
-        self.fault.error == format!("{kind:?}")
-    }
 }
 
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
+impl From<&Error> for Refusal {
+    fn from(error: &Error) -> Self {
+        if let Some(unwritable) = error.downcast_ref::<Unwritable>() {
+            return Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Unserializable", unwritable);
+        }
         let status = StatusCode::from_u16(error.kind().http_status())
             .unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         Self::new(status, &format!("{:?}", error.kind()), error)
     }
 }
 
-impl From<StorageError> for Refusal {
-    fn from(error: StorageError) -> Self {
-        Error::from(error).into()
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::from(&error)
     }
 }
 

@@ -1,12 +1,18 @@
 //! The HTTP server, through real sockets on loopback. `tests/clients` has the official clients.
 
+mod commands;
 mod fixture;
 mod guard;
 mod inspect;
 mod messages;
+mod metadata;
+mod migration;
+#[cfg(unix)]
+mod processes;
 mod races;
 mod recovery;
 mod refusals;
+mod replicas;
 mod runs;
 mod state;
 mod store;
@@ -24,6 +30,7 @@ use agentflow_tests::{
     Probe,
     http::{Client, Response, Sent},
 };
+use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use std::{
     sync::Arc,
@@ -223,4 +230,14 @@ async fn until(server: &Client, path: &str, status: &str) -> Value {
         }
     };
     tokio::time::timeout(Duration::from_secs(60), polling).await.expect("the status never came")
+}
+
+/// For what happens in other processes or by the clock.
+async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let polling = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(120), polling).await.expect("it never came to that");
 }

@@ -46,6 +46,15 @@ async fn a_step_that_outlasts_the_shutdown_runs_again_and_its_run_keeps_its_brea
 }
 
 #[tokio::test]
+async fn input_does_not_replace_a_run_that_waits_to_be_taken_up() {
+    let site = Site::new();
+    site.thread("t").run(Job::update()).submit().await.unwrap();
+    let seldom = Limits { wake_every: Duration::from_secs(3600), ..limits() };
+    let server = serve(site.server().limits(seldom)).await;
+    server.send("POST", "/threads/t/runs", on("")).await.refused(409, "busy").await;
+}
+
+#[tokio::test]
 async fn a_cancelled_run_stays_cancelled_after_a_restart() {
     let site = Site::new();
     let Served { client, stop, task } = serve(site.server()).await;
@@ -68,7 +77,6 @@ async fn a_thread_that_another_server_holds_is_busy_and_its_run_can_be_joined() 
     for request in [on(""), run(json!({}))] {
         assert_eq!(other.send("POST", "/threads/t/runs", request).await.status, 409);
     }
-    assert_eq!(other.send("POST", &format!("{path}/cancel"), "").await.status, 409);
     let stream = other.send("GET", &format!("{path}/stream"), "").await;
     site.probe.mark("go");
     assert_eq!(stream.events().await.pop().unwrap().data["seen"][2], "last");

@@ -23,14 +23,21 @@ async fn a_thread_exists_before_its_first_run_and_keeps_its_metadata() {
     assert_eq!(thread["interrupts"]["ask:0"][0]["value"], "a");
 }
 
+/// Threads are sorted by times that are no finer.
+async fn next_millisecond() {
+    tokio::time::sleep(Duration::from_millis(1)).await;
+}
+
 #[tokio::test]
 async fn search_filters_sorts_and_pages_over_threads_however_they_were_made() {
     let site = Site::new();
     let server = serve(site.server()).await;
     site.thread("b").run(Job::update()).await.unwrap();
     for (id, user) in [("d", "ada"), ("a", "ada"), ("c", "bob")] {
+        next_millisecond().await;
         server.post("/threads", json!({"thread_id": id, "metadata": {"user": user}})).await;
     }
+    next_millisecond().await;
     server.post("/threads/a/runs/wait", on("ask")).await;
     for (search, ids) in [
         (json!({}), json!(["c", "a", "d", "b"])),

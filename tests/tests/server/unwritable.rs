@@ -52,7 +52,7 @@ async fn such_a_state_fails_no_list_of_threads() {
     server.post("/threads/a/runs/wait", play(true)).await;
     server.post("/threads/b/runs/wait", on("ask")).await;
     let inbox = server.get("/agentflow/threads?status=paused&questions=true").await;
-    assert_eq!(inbox["threads"][0]["error"]["error"], "Unserializable");
+    assert_eq!(inbox["threads"][0]["questions"][0]["payload"], AS_TEXT);
     assert_eq!(inbox["threads"][1]["questions"][0]["payload"], "a");
     let found = server.post("/threads/search", json!({"sort_order": "asc"})).await;
     assert_eq!(found[0]["error"]["error"], "Unserializable");

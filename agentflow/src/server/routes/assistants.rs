@@ -57,7 +57,8 @@ pub async fn get(
     Path(name): Path<String>,
     _: Query<NoQuery>,
 ) -> Reply<Json<Assistant>> {
-    hub.graph(&name).map(|_| Json(assistant(&hub, &name)))
+    hub.host.graph(&name)?;
+    Ok(Json(assistant(&hub, &name)))
 }
 
 #[derive(Deserialize)]
@@ -75,7 +76,7 @@ pub struct Search {
 pub async fn search(State(hub): Shared, Body(search): Body<Search>) -> Reply<Json<Vec<Raw>>> {
     let part = search.name.unwrap_or_default().to_lowercase();
     let mut found = Vec::new();
-    for name in hub.graphs.keys() {
+    for (name, _) in hub.host.graphs() {
         if search.graph_id.as_ref().is_none_or(|id| id == name)
             && name.to_lowercase().contains(&part)
         {
@@ -129,7 +130,7 @@ pub async fn drawing(
         depth => depth.parse().map_err(|_| Refusal::invalid("`xray` is a boolean or a depth"))?,
     };
     let mut drawing = Drawing::default();
-    drawing.add("", &mut vec![hub.graph(&name)?.topology()], depth);
+    drawing.add("", &mut vec![hub.host.graph(&name)?.topology()], depth);
     Ok(Json(drawing))
 }
 

@@ -1,6 +1,6 @@
 use super::Shared;
 use crate::{
-    checkpoint::{Filter, Query, Status},
+    checkpoint::Status,
     server::{
         Hub, meters,
         refusal::{Refusal, Reply},
@@ -29,9 +29,8 @@ pub struct Health {
 
 /// Anyone may ask, so it does not say what is wrong.
 pub async fn ok(State(hub): Shared) -> (StatusCode, Json<Health>) {
-    let query = Query { filter: Filter::All, after: None, limit: 1 };
-    let ok = !hub.shutdown.is_cancelled()
-        && matches!(tokio::time::timeout(PATIENCE, hub.catalog.list(&query)).await, Ok(Ok(_)));
+    let ok = !hub.host.is_shutting_down()
+        && matches!(tokio::time::timeout(PATIENCE, hub.host.threads().limit(1)).await, Ok(Ok(_)));
     (if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(Health { ok }))
 }
 
@@ -52,7 +51,7 @@ async fn count_threads(hub: &Hub) -> Reply<()> {
         return Ok(());
     }
     for status in Status::ALL {
-        let listings = hub.catalog.listings(Filter::Status(status));
+        let listings = hub.host.threads().status(status).stream();
         meters::threads_counted(
             status,
             listings.try_fold(0, async |count, _| Ok(count + 1)).await?,

@@ -1,24 +1,19 @@
 //! Starting, listing and cancelling runs.
 
-use super::{
-    Shared,
-    joins::{self, Leash},
-    page::Page,
-    sse,
-};
+use super::{Shared, joins, page::Page, sse};
 use crate::{
-    ErrorKind,
+    CallId,
     server::{
         Hub,
         extract::{Body, Path, Query},
-        hosted::Edit,
         json::Raw,
         refusal::{Refusal, Reply},
-        runs::{self, Ending, Live},
+        runs::{self, feed, leash::Leash, outcome},
+        threads::{busy, summary},
         wire::{
             Flag, NoQuery,
             request::{OnDisconnect, RunRequest},
-            run::{RunStatus, RunView},
+            run::{Run, RunStatus, RunView},
         },
     },
 };
@@ -28,10 +23,9 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use futures_util::{StreamExt, TryStreamExt, future::ready};
+use futures_util::{StreamExt, TryStreamExt, future::ready, stream};
 use serde::Deserialize;
 use std::sync::Arc;
-use uuid::Uuid;
 
 /// The routes under `/runs` have no thread.
 #[derive(Deserialize)]
@@ -39,14 +33,14 @@ pub struct Target {
     thread: Option<String>,
 }
 
-async fn start(hub: &Arc<Hub>, target: Target, request: RunRequest) -> Reply<(Arc<Live>, Leash)> {
+async fn start(hub: &Arc<Hub>, target: Target, request: RunRequest) -> Reply<(Run, Leash)> {
     let cancels = request.on_disconnect == Some(OnDisconnect::Cancel);
     let hub = hub.clone();
     // In a task, so that the leash is made, and dropped, even if the client leaves meanwhile.
     let starting = tokio::spawn(async move {
-        let live = runs::start(&hub, target.thread, request).await?;
-        let leash = Leash::new(&live, cancels);
-        Reply::Ok((live, leash))
+        let run = runs::start(&hub, target.thread, request).await?;
+        let leash = Leash::new(&hub, &run.thread, run.call.id, cancels);
+        Reply::Ok((run, leash))
     });
     starting.await.map_err(|why| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "Panic", why))?
 }
@@ -59,9 +53,9 @@ pub async fn create(
     if request.on_disconnect == Some(OnDisconnect::Cancel) {
         return Err(Refusal::invalid("a background run has no connection for `on_disconnect`"));
     }
-    let Live { thread, record, .. } = &*runs::start(&hub, target.thread, request).await?;
-    let headers = [(header::CONTENT_LOCATION, joins::location(thread, record.id))];
-    Ok((headers, Json(record.clone().view(thread))).into_response())
+    let run = runs::start(&hub, target.thread, request).await?;
+    let headers = [(header::CONTENT_LOCATION, joins::location(&run.thread, run.call.id))];
+    Ok((headers, Json(run.view())).into_response())
 }
 
 pub async fn stream(
@@ -69,11 +63,17 @@ pub async fn stream(
     Path(target): Path<Target>,
     Body(request): Body<RunRequest>,
 ) -> Reply<Response> {
-    let (live, leash) = start(&hub, target, request).await?;
-    let run = joins::location(&live.thread, live.record.id);
+    let (run, leash) = start(&hub, target, request).await?;
+    let is_here = hub.runs.find(&run.thread, run.call.id).is_some();
+    let mut events = outcome::events(&hub, &run.thread, run.call.id, None, Vec::new());
+    if !is_here {
+        // It is queued, and its client needs its id now, wherever it will run.
+        let first = stream::iter([feed::event("metadata", &run.introduction()?)]);
+        events = first.chain(events.filter(|it| ready(!feed::is_named(it, "metadata")))).boxed();
+    }
+    let run = joins::location(&run.thread, run.call.id);
     let headers = [(header::LOCATION, format!("{run}/stream")), (header::CONTENT_LOCATION, run)];
-    Ok((headers, sse::respond(&hub.limits, leash.around(live.feed.read(None, Vec::new()))))
-        .into_response())
+    Ok((headers, sse::respond(&hub.limits, leash.around(events))).into_response())
 }
 
 pub async fn wait(
@@ -81,13 +81,10 @@ pub async fn wait(
     Path(target): Path<Target>,
     Body(mut request): Body<RunRequest>,
 ) -> Reply<Response> {
-    request.stream_nothing_by_default();
-    let (live, leash) = start(&hub, target, request).await?;
-    let (heartbeat, run) = (hub.limits.heartbeat, joins::location(&live.thread, live.record.id));
-    let result = async move {
-        let _leash = leash;
-        joins::result(&hub, &live).await
-    };
+    request.await_result();
+    let (Run { thread, call, .. }, leash) = start(&hub, target, request).await?;
+    let (heartbeat, run) = (hub.limits.heartbeat, joins::location(&thread, call.id));
+    let result = leash.during(async move { hub.result(&thread, call.id).await });
     Ok(joins::respond_when_ready(heartbeat, run, Box::pin(result)).await)
 }
 
@@ -105,33 +102,33 @@ pub async fn list(
     Query(list): Query<List>,
 ) -> Reply<Json<Vec<Raw>>> {
     let page = Page::new(&hub.limits, list.limit, list.offset)?;
-    hub.find(&thread).await?;
-    let runs = (hub.catalog.runs(&thread))
-        .and_then(|run| hub.as_it_stands(&thread, run))
-        .try_filter(|run| ready(list.status.is_none_or(|status| status == run.status)))
-        .map_ok(|run| run.view(&thread))
+    let found = hub.find(&thread).await?;
+    let runs = (hub.runs_of(&found))
+        .try_filter(|run| ready(list.status.is_none_or(|status| status == run.status())))
+        .map_ok(Run::view)
         .boxed();
     page.of(runs).await.map(Json)
 }
 
 pub async fn get(
     State(hub): Shared,
-    Path((thread, id)): Path<(String, Uuid)>,
+    Path((thread, id)): Path<(String, CallId)>,
     _: Query<NoQuery>,
 ) -> Reply<Json<RunView>> {
-    Ok(Json(hub.find_run(&thread, id).await?.view(&thread)))
+    Ok(Json(hub.find_run(&hub.find(&thread).await?, id).await?.view()))
 }
 
 pub async fn delete(
     State(hub): Shared,
-    Path((thread, id)): Path<(String, Uuid)>,
+    Path((thread, id)): Path<(String, CallId)>,
     _: Query<NoQuery>,
 ) -> Reply<StatusCode> {
-    if hub.find_run(&thread, id).await?.status == RunStatus::Running {
-        return Err(runs::busy(&thread));
+    let found = hub.find_ours(&thread).await?;
+    if hub.find_run(&found, id).await?.call.ended_at.is_none() {
+        return Err(busy(&thread).into());
     }
-    hub.catalog.delete_run(&thread, id).await?;
-    hub.runs.forget_deleted(|live| live.record.id == id);
+    hub.host.thread(&thread).amend(summary::without_run(&found.summary, id)?).await?;
+    hub.runs.forget_deleted(|live| live.id == id);
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -153,25 +150,10 @@ enum CancelAction {
 
 pub async fn cancel(
     State(hub): Shared,
-    Path((thread, id)): Path<(String, Uuid)>,
+    Path((thread, id)): Path<(String, CallId)>,
     _: Query<Cancel>,
 ) -> Reply<StatusCode> {
-    let has_ended =
-        || Refusal::conflict(ErrorKind::NotOpen, format_args!("the run {id} has ended"));
-    if let Some(live) = hub.runs.on_thread(&thread).filter(|live| live.record.id == id) {
-        live.cancel.cancel();
-        return match live.ending.wait().await {
-            Ending::Left(refusal) => Err(refusal.clone()),
-            Ending::Cancelled => Ok(StatusCode::NO_CONTENT),
-            Ending::Values(..) | Ending::Failed(_) => Err(has_ended()),
-        };
-    }
-    let run = hub.find_run(&thread, id).await?;
-    if run.status != RunStatus::Running {
-        return Err(has_ended());
-    }
-    // Its runner has died, or is another process and makes this `Busy`.
-    hub.graph(&run.graph)?.edit(&thread, Edit::Stop).await?;
-    hub.catalog.save_run(&thread, &run.ended(RunStatus::Interrupted, None)).await?;
+    hub.find_run(&hub.find_ours(&thread).await?, id).await?;
+    hub.host.cancel(&hub.host.thread(&thread), id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

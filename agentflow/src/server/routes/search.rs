@@ -1,17 +1,22 @@
-//! LangGraph's search of threads. It filters and sorts by what no back end indexes, so it scans.
+//! LangGraph's search of threads. The index narrows it by graph, status and texts in the metadata,
+//! and each thread that it finds is then checked against the whole search.
 
 use super::{
     Shared,
     page::{Page, select},
     threads::{ThreadStatus, ThreadView, metadata},
 };
-use crate::server::{
-    Hub,
-    catalog::Found,
-    extract::Body,
-    json::Raw,
-    refusal::{Refusal, Reply},
-    wire::{Metadata, Unsupported},
+use crate::{
+    Threads,
+    checkpoint::Listing,
+    server::{
+        Hub,
+        extract::Body,
+        json::Raw,
+        refusal::{Refusal, Reply},
+        threads::summary::{self, MARKED, UNINDEXED},
+        wire::{GRAPH_KEYS, Metadata, Unsupported},
+    },
 };
 use axum::{Json, extract::State};
 use futures_util::{
@@ -60,34 +65,70 @@ enum SortOrder {
 }
 
 impl Search {
-    fn matches<'a>(&'a self, hub: &'a Hub) -> Reply<BoxStream<'a, Reply<Found>>> {
-        let most = hub.limits.page_items;
-        let candidates = match &self.ids {
-            Some(ids) if ids.len() > most => {
+    /// The labels that a match has, unless it had no room for them.
+    fn labels(&self) -> impl Iterator<Item = (&String, &str)> {
+        let entries =
+            self.metadata.entries().filter(|(key, _)| !GRAPH_KEYS.contains(&key.as_str()));
+        entries.filter_map(|(key, value)| Some((key, summary::as_label(key, value)?)))
+    }
+
+    /// What may match, whatever its labels, and whether that comes in the order that is asked for.
+    fn candidates(&self, hub: &Hub) -> (Threads, bool) {
+        let mut threads = hub.host.threads();
+        if let Some(graph) = self.metadata.graph().and_then(|name| hub.host.graph(name).ok()) {
+            threads = threads.graphs(graph.topology().names().chain([""]));
+        }
+        if let Some(status) = self.status {
+            threads = threads.statuses(status.statuses());
+        }
+        match (self.sort_by.unwrap_or(SortBy::CreatedAt), self.sort_order == Some(SortOrder::Asc)) {
+            (SortBy::CreatedAt, false) => (threads.newest_first(), true),
+            (SortBy::UpdatedAt, false) => (threads.last_changed_first(), true),
+            (SortBy::ThreadId, true) => (threads, true),
+            _ => (threads, false),
+        }
+    }
+
+    /// Some of the matches, in no order. The first `needed` are among them.
+    fn matches<'a>(&'a self, hub: &'a Hub, needed: usize) -> Reply<BoxStream<'a, Reply<Listing>>> {
+        let is_match = move |Listing { summary, .. }: &Listing| {
+            self.status.is_none_or(|status| status == ThreadStatus::of(summary.status))
+                && (self.metadata.is_empty() || metadata(hub, summary).contains(&self.metadata))
+        };
+        if let Some(ids) = &self.ids {
+            let most = hub.limits.page_items;
+            if ids.len() > most {
                 return Err(Refusal::invalid(format_args!("`ids` may have at most {most} items")));
             }
-            Some(ids) => stream::iter(ids)
-                .then(|id| hub.catalog.look_up(id))
-                .try_filter_map(|found| ready(Ok(found)))
-                .boxed(),
-            None => hub.catalog.all(),
+            let found = stream::iter(ids).then(|id| hub.look_up(id));
+            let keep = move |it: Option<Listing>| it.filter(|it| hub.is_listed(it) && is_match(it));
+            return Ok(found.try_filter_map(move |found| ready(Ok(keep(found)))).boxed());
+        }
+        let (threads, is_sorted) = self.candidates(hub);
+        let enough = if is_sorted { needed } else { usize::MAX };
+        let labelled = self.labels().fold(threads.clone(), |it, (key, text)| it.label(key, text));
+        let labelled = hub.listed(labelled, enough).try_filter(move |it| ready(is_match(it)));
+        if self.labels().next().is_none() {
+            return Ok(labelled.take(enough).boxed());
+        }
+        let is_missed = move |Listing { summary, .. }: &Listing| {
+            self.labels().any(|(key, _)| !summary.labels.contains_key(key))
         };
-        let is_match = move |found: &Found| {
-            hub.is_ours(found)
-                && self.status.is_none_or(|status| status == ThreadStatus::of(found))
-                && (self.metadata.is_empty() || metadata(hub, found).contains(&self.metadata))
-        };
-        Ok(candidates.try_filter(move |found| ready(is_match(found))).boxed())
+        let missed = hub.listed(threads.label(UNINDEXED, MARKED), enough);
+        let missed = missed.try_filter(move |it| ready(is_missed(it) && is_match(it)));
+        Ok(labelled.take(enough).chain(missed.take(enough)).boxed())
     }
 
     /// Sorts `found`, and keeps the first `count`.
-    fn keep_first(&self, found: &mut Vec<Found>, count: usize) {
+    fn keep_first(&self, found: &mut Vec<Listing>, count: usize) {
         found.sort_by(|a, b| {
             let order = match self.sort_by.unwrap_or(SortBy::CreatedAt) {
                 SortBy::ThreadId => std::cmp::Ordering::Equal,
-                SortBy::Status => ThreadStatus::of(a).cmp(&ThreadStatus::of(b)),
-                SortBy::CreatedAt => a.created_at().cmp(&b.created_at()),
-                SortBy::UpdatedAt => a.updated_at().cmp(&b.updated_at()),
+                SortBy::Status => {
+                    ThreadStatus::of(a.summary.status).cmp(&ThreadStatus::of(b.summary.status))
+                }
+                SortBy::CreatedAt => a.summary.created_at.cmp(&b.summary.created_at),
+                SortBy::UpdatedAt => a.summary.since.cmp(&b.summary.since),
             };
             let order = order.then_with(|| a.id.cmp(&b.id));
             if self.sort_order == Some(SortOrder::Asc) { order } else { order.reverse() }
@@ -99,7 +140,7 @@ impl Search {
 pub async fn search(State(hub): Shared, Body(search): Body<Search>) -> Reply<Json<Vec<Raw>>> {
     let mut page = Page::new(&hub.limits, search.limit, search.offset)?;
     let (needed, mut first) = (page.offset + page.limit, Vec::new());
-    let mut matches = search.matches(&hub)?;
+    let mut matches = search.matches(&hub, needed)?;
     while let Some(found) = matches.try_next().await? {
         first.push(found);
         if first.len() >= 2 * needed {
@@ -121,5 +162,5 @@ pub async fn search(State(hub): Shared, Body(search): Body<Search>) -> Reply<Jso
 }
 
 pub async fn count(State(hub): Shared, Body(search): Body<Search>) -> Reply<Json<u64>> {
-    search.matches(&hub)?.try_fold(0, |count, _| ready(Ok(count + 1))).await.map(Json)
+    search.matches(&hub, usize::MAX)?.try_fold(0, |count, _| ready(Ok(count + 1))).await.map(Json)
 }

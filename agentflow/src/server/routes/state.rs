@@ -4,36 +4,31 @@ use super::{
     Shared,
     page::{Page, select},
 };
-use crate::server::{
-    Hub,
-    catalog::Found,
-    extract::{Body, Path, Query},
-    hosted::Edit,
-    json::{self, Raw},
-    refusal::{Refusal, Reply},
-    wire::{
-        Unsupported,
-        request::position,
-        state::{Checkpoint, CheckpointRef, Step, ThreadState},
+use crate::{
+    Place,
+    checkpoint::Listing,
+    host::{Action, Command},
+    server::{
+        Hub,
+        extract::{Body, Path, Query},
+        json::{self, Raw},
+        refusal::{Refusal, Reply},
+        wire::{
+            Unsupported, incoming,
+            request::expect_node,
+            state::{Checkpoint, CheckpointRef, Step, ThreadState, step_of},
+        },
     },
 };
 use axum::{Json, extract::State};
 use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
-pub async fn load(hub: &Hub, found: &Found, step: Option<u64>) -> Reply<ThreadState> {
-    if found.summary.is_none() && step.is_none() {
-        return Ok(ThreadState::empty(&found.id));
-    }
-    Ok(ThreadState::new(&found.id, hub.graph_of(found)?.1.snapshot(&found.id, step).await?))
-}
-
-pub async fn latest_step(hub: &Hub, found: &Found) -> Reply<Option<u64>> {
-    if found.summary.is_none() {
-        return Ok(None);
-    }
-    let latest = hub.graph_of(found)?.1.timeline(&found.id, u64::MAX).try_next().await?;
-    Ok(latest.map(|change| change.step))
+async fn load(hub: &Hub, found: &Listing, step: Option<u64>) -> Reply<ThreadState> {
+    Ok(match hub.snapshot(found, step).await? {
+        Some(snapshot) => ThreadState::new(&found.id, snapshot),
+        None => ThreadState::empty(&found.id),
+    })
 }
 
 #[derive(Deserialize)]
@@ -112,7 +107,8 @@ pub async fn history(
     // A checkpoint with an id asks for that one alone.
     let only = CheckpointRef::step(request.checkpoint.as_ref(), None, &thread)?;
     let found = hub.find(&thread).await?;
-    let from = before.unwrap_or(u64::MAX).checked_sub(1).filter(|_| found.summary.is_some());
+    let from =
+        before.unwrap_or(u64::MAX).checked_sub(1).filter(|_| !found.summary.graph.is_empty());
     let Some(from) = from else { return Ok(Json(Vec::new())) };
     let snapshots = hub.graph_of(&found)?.1.history(&thread, from.min(only.unwrap_or(from)));
     let states = snapshots
@@ -144,28 +140,22 @@ pub async fn update(
 ) -> Reply<Json<Updated>> {
     let step = CheckpointRef::step(update.checkpoint.as_ref(), update.checkpoint_id, &thread)?;
     let found = hub.find(&thread).await?;
-    let (_, graph) = hub.graph_of(&found)?;
+    let (name, graph) = hub.graph_of(&found)?;
     let has_values = update.values.is_some();
     let values = update.values.unwrap_or_else(json::empty_object);
-    let values = graph.accept("`values`", values)?;
-    let edit = match update.as_node.as_deref() {
-        Some("__end__") if has_values => {
-            return Err(Refusal::invalid("`__end__` takes no `values`"));
+    let values = incoming::update(graph, "`values`", values)?;
+    let mut command = Command::new(match update.as_node {
+        Some(node) if node != "__end__" => {
+            expect_node(graph.topology(), &node)?;
+            Action::UpdateAs(node, values)
         }
-        Some("__end__") => Edit::Abandon,
-        as_node => {
-            as_node.map(|node| position(graph.topology(), node)).transpose()?;
-            Edit::Update { values: &values, as_node }
-        }
-    };
-    hub.expect_free(&thread).await?;
-    if let Some(step) = step
-        && latest_step(&hub, &found).await? != Some(step)
-    {
-        graph.edit(&thread, Edit::Rewind(step)).await?;
-    }
-    graph.edit(&thread, edit).await?;
-    let step = graph.timeline(&thread, u64::MAX).try_next().await?.map(|change| change.step);
+        Some(_) if has_values => return Err(Refusal::invalid("`__end__` takes no `values`")),
+        Some(_) => Action::Abandon,
+        None => Action::Update(values),
+    });
+    command.from = step.map(Place::Step);
+    let edit = || hub.host.edit(name, &thread, command.clone());
+    let step = step_of(hub.when_free(&thread, edit).await?);
     let [checkpoint, configurable] = [step; 2].map(|step| Checkpoint::new(&thread, step));
     Ok(Json(Updated { checkpoint, configurable }))
 }

@@ -1,13 +1,13 @@
-//! The store, but for the namespace of the server's own records.
+//! The store, but for the namespace that may still hold the server's records of format 1.
 
 use super::{Shared, filter::Condition, page::Page};
 use crate::{
     Error,
     server::{
         Hub,
-        catalog::RESERVED,
         extract::{Body, Query},
         json::{self, Raw},
+        migration::RESERVED,
         refusal::{Refusal, Reply},
         wire::{Timestamp, Unsupported},
     },

@@ -1,15 +1,16 @@
 //! Making, reading, copying and deleting threads.
 
-use super::{Shared, state::latest_step};
+use super::Shared;
 use crate::{
-    checkpoint::Status,
+    ErrorKind,
+    checkpoint::{Listing, Status, Summary},
+    host::GRAPH_LABEL,
     server::{
         Hub,
-        catalog::{Found, ThreadRecord},
-        directory::{already_exists, expect_reachable},
         extract::{Body, Path, Query},
         json::Raw,
         refusal::{Fault, Refusal, Reply},
+        threads::{self, summary},
         wire::{
             Metadata, NoQuery, Timestamp, Unsupported,
             state::{Interrupt, ThreadState},
@@ -17,9 +18,9 @@ use crate::{
     },
 };
 use axum::{Json, extract::State, http::StatusCode};
+use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use uuid::Uuid;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,13 +32,17 @@ pub enum ThreadStatus {
 }
 
 impl ThreadStatus {
-    pub fn of(found: &Found) -> Self {
-        match found.summary.as_ref().map(|summary| summary.status) {
-            Some(Status::Running) => Self::Busy,
-            Some(Status::Paused | Status::Stopped) => Self::Interrupted,
-            Some(Status::Failed) => Self::Error,
-            Some(Status::Done) | None => Self::Idle,
+    pub fn of(status: Status) -> Self {
+        match status {
+            Status::Running => Self::Busy,
+            Status::Paused | Status::Stopped => Self::Interrupted,
+            Status::Failed => Self::Error,
+            Status::Done => Self::Idle,
         }
+    }
+
+    pub fn statuses(self) -> impl Iterator<Item = Status> {
+        Status::ALL.into_iter().filter(move |&status| Self::of(status) == self)
     }
 }
 
@@ -57,24 +62,23 @@ pub struct ThreadView {
 }
 
 /// What the client attached, and the thread's graph.
-pub fn metadata(hub: &Hub, found: &Found) -> Metadata {
-    let record = found.record.as_ref();
-    let metadata = record.map(|record| record.metadata.clone()).unwrap_or_default();
-    let has_graph = found.summary.is_some() || record.is_some_and(|it| it.graph.is_some());
-    match hub.graph_of(found) {
-        Ok((graph, _)) if has_graph => metadata.with_graph(graph),
+pub fn metadata(hub: &Hub, summary: &Summary) -> Metadata {
+    let metadata = summary::metadata(summary);
+    let has_graph = !summary.graph.is_empty() || summary.labels.contains_key(GRAPH_LABEL);
+    match hub.host.graph_of(summary) {
+        Ok(graph) if has_graph => metadata.with_graph(graph),
         _ => metadata,
     }
 }
 
 impl ThreadView {
-    pub fn without_state(hub: &Hub, found: &Found) -> Self {
+    pub fn without_state(hub: &Hub, found: &Listing) -> Self {
         Self {
             thread_id: found.id.clone(),
-            created_at: found.created_at(),
-            updated_at: found.updated_at(),
-            metadata: metadata(hub, found),
-            status: ThreadStatus::of(found),
+            created_at: summary::created_at(&found.summary),
+            updated_at: summary::updated_at(&found.summary),
+            metadata: metadata(hub, &found.summary),
+            status: ThreadStatus::of(found.summary.status),
             values: None,
             interrupts: BTreeMap::new(),
             error: None,
@@ -82,13 +86,12 @@ impl ThreadView {
     }
 
     /// One thread that does not open must not break a list, so that is no refusal.
-    pub async fn new(hub: &Hub, found: &Found) -> Self {
+    pub async fn new(hub: &Hub, found: &Listing) -> Self {
         let view = Self::without_state(hub, found);
-        if found.summary.is_none() {
-            return view;
-        }
-        match super::state::load(hub, found, None).await {
-            Ok(ThreadState { values, tasks, .. }) => {
+        match hub.snapshot(found, None).await {
+            Ok(None) => view,
+            Ok(Some(snapshot)) => {
+                let ThreadState { values, tasks, .. } = ThreadState::new(&found.id, snapshot);
                 let asking = tasks.into_iter().filter(|task| !task.interrupts.is_empty());
                 let interrupts = asking.map(|task| (task.id, task.interrupts)).collect();
                 Self { values: Some(values), interrupts, ..view }
@@ -119,20 +122,18 @@ enum IfExists {
 }
 
 pub async fn create(State(hub): Shared, Body(create): Body<Create>) -> Reply<Json<ThreadView>> {
-    let id = create.thread_id.unwrap_or_else(|| Uuid::now_v7().to_string());
-    expect_reachable(&id)?;
-    let graph = create.metadata.graph();
-    graph.map(|name| hub.graph(name)).transpose()?;
-    let record = ThreadRecord::new(graph, create.metadata.clone());
-    let found =
-        if hub.catalog.summary(&id).await?.is_none() && hub.catalog.create(&id, &record).await? {
-            Found { id, record: Some(record), summary: None }
-        } else if create.if_exists == Some(IfExists::DoNothing) {
-            hub.find(&id).await?
-        } else {
-            return Err(already_exists(&id));
-        };
-    Ok(Json(ThreadView::new(&hub, &found).await))
+    let id = threads::new_id(create.thread_id)?;
+    let mut amendment = summary::with_metadata(None, &create.metadata)?;
+    if let Some(name) = create.metadata.graph() {
+        hub.host.graph(name)?;
+        amendment = amendment.label(GRAPH_LABEL, name);
+    }
+    let may_exist = create.if_exists == Some(IfExists::DoNothing);
+    match hub.create(&id, &amendment).await {
+        Err(error) if may_exist && error.kind() == ErrorKind::AlreadyExists => {}
+        created => created?,
+    }
+    Ok(Json(ThreadView::new(&hub, &hub.find(&id).await?).await))
 }
 
 pub async fn get(
@@ -158,11 +159,12 @@ pub async fn patch(
     Body(patch): Body<Patch>,
 ) -> Reply<Json<ThreadView>> {
     let mut found = hub.find_ours(&id).await?;
-    let merge = |record: ThreadRecord| {
-        let metadata = record.metadata.merged(patch.metadata.clone()).map_err(Refusal::invalid)?;
-        Ok(ThreadRecord { metadata, ..record })
+    summary::metadata(&found.summary).merged(patch.metadata.clone()).map_err(Refusal::invalid)?;
+    let amendment = summary::with_metadata(Some(&found.summary), &patch.metadata)?;
+    found.summary = match hub.host.thread(&id).amend(amendment).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Err(threads::missing(&id)),
+        amended => amended?,
     };
-    found.record = Some(hub.catalog.amend(&id, merge).await?);
     Ok(Json(ThreadView::new(&hub, &found).await))
 }
 
@@ -172,8 +174,9 @@ pub async fn delete(
     _: Query<NoQuery>,
 ) -> Reply<StatusCode> {
     hub.find_ours(&id).await?;
-    hub.expect_free(&id).await?;
-    hub.catalog.delete(&id).await?;
+    let thread = hub.host.thread(&id);
+    hub.when_free(&id, || thread.delete()).await?;
+    hub.migration.forget(&id).await?;
     hub.runs.forget_deleted(|live| live.thread == id);
     Ok(StatusCode::NO_CONTENT)
 }
@@ -183,7 +186,8 @@ pub async fn copy(
     Path(id): Path<String>,
     _: Body<NoQuery>,
 ) -> Reply<Json<ThreadView>> {
-    let source = hub.find(&id).await?;
-    let copy = hub.fork(&source, latest_step(&hub, &source).await?, None).await?;
+    let source = hub.find_ours(&id).await?;
+    let latest = hub.host.thread(&id).timeline().try_next().await?;
+    let copy = hub.fork(&source, latest.map(|change| change.step), None).await?;
     Ok(Json(ThreadView::new(&hub, &copy).await))
 }

@@ -44,6 +44,11 @@ pub fn event(name: &str, data: &RawValue) -> Bytes {
     format!("event: {name}\ndata: {data}\n\n").into()
 }
 
+pub fn is_named(event: &[u8], name: &str) -> bool {
+    event.strip_prefix(b"event: ").and_then(|it| it.split(|&byte| byte == b'\n').next())
+        == Some(name.as_bytes())
+}
+
 #[derive(Serialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Gap {

@@ -1,7 +1,10 @@
 //! Tells those who follow a thread what its runs and tasks do, whoever started them.
 
-use super::feed::{self, Gap};
-use crate::{plumbing::lock, server::json};
+use super::{
+    feed::{self, Gap},
+    lock,
+};
+use crate::server::json;
 use axum::body::Bytes;
 use futures_util::{Stream, stream};
 use serde::Serialize;

@@ -1,45 +1,36 @@
-//! From a request to a run. All that can be refused is checked before the thread is changed.
+//! From a request to the one command that it stands for.
 
-use super::{Live, pump};
 use crate::{
-    ErrorKind, PauseReason, Question,
-    checkpoint::Status,
+    Error, ErrorKind, Payload, Place, Question, RunStatus,
+    checkpoint::{Listing, Status},
+    host::{Action, Call, Command, IfUnfinished},
     server::{
         Hub,
-        catalog::Found,
-        directory::expect_reachable,
-        hosted::{Begin, Edit, Happening, Hosted},
-        json::Raw,
+        json::{self, Graph, Raw},
+        meters,
         refusal::{Refusal, Reply},
+        threads::{self, summary},
         wire::{
+            incoming,
             request::{IfNotExists, OnCompletion, RunRequest},
-            run::Strategy,
+            run::{Run, Strategy},
         },
     },
 };
-use futures_util::TryStreamExt;
+use futures_util::{TryStreamExt, future::ready};
 use serde_json::Value;
-use std::sync::Arc;
-use uuid::Uuid;
 
-/// What a request asks of its thread, in order.
-struct Plan {
-    creates: bool,
-    step: Option<u64>,
-    update: Option<Raw>,
-    input: Option<Raw>,
-    answer: Option<Value>,
-}
+/// The `recursion_limit` of a request that has none.
+const STEP_LIMIT: u64 = 1000;
+
+/// How many runs one request cancels, as queued input and other requests take their places.
+const MAX_INTERRUPTS: usize = 16;
 
 /// Starts a run on `thread`, or on one that is made for it.
-pub async fn start(
-    hub: &Arc<Hub>,
-    thread: Option<String>,
-    mut request: RunRequest,
-) -> Reply<Arc<Live>> {
-    let graph = hub.graph(&request.assistant_id)?.clone();
-    let mut record = request.record(graph.topology(), thread.as_deref())?;
-    record.settings.is_temporary = match (&thread, request.on_completion) {
+pub async fn start(hub: &Hub, thread: Option<String>, mut request: RunRequest) -> Reply<Run> {
+    let graph = hub.host.graph(&request.assistant_id)?;
+    let served = request.served(thread.as_deref())?;
+    let is_temporary = match (&thread, request.on_completion) {
         (Some(_), Some(OnCompletion::Delete)) => {
             return Err(Refusal::invalid(
                 "`on_completion` deletes only for a run without a thread",
@@ -48,155 +39,84 @@ pub async fn start(
         (thread, choice) => thread.is_none() && choice != Some(OnCompletion::Keep),
     };
     let creates = thread.is_none() || request.if_not_exists == Some(IfNotExists::Create);
-    let thread = thread.unwrap_or_else(|| Uuid::now_v7().to_string());
-    let step = request.step(&thread)?;
-    let command = request.command.unwrap_or_default();
-    let checked =
-        |what, update: Option<Raw>| update.map(|update| graph.accept(what, update)).transpose();
-    let plan = Plan {
-        creates,
-        step,
-        update: checked("`command.update`", command.update)?,
-        input: checked("`input`", request.input)?,
-        answer: command.resume,
-    };
-    if plan.input.is_some() && (plan.update.is_some() || plan.answer.is_some()) {
+    let id = threads::new_id(thread)?;
+    let (mut command, answer) = command(graph, &id, request)?;
+    command.metadata = Some(served.to_payload()?);
+    if is_temporary {
+        command.amendment = summary::temporary(command.amendment, hub.limits.temporary_time);
+    }
+
+    let (found, has_input) = (hub.look_up(&id).await?, matches!(command.action, Action::Input(_)));
+    match &found {
+        None if creates && has_input && command.from.is_none() => {}
+        None => return Err(threads::missing(&id)),
+        Some(found) => check(hub, found, &served.graph, has_input)?,
+    }
+    if let Some(answer) = answer {
+        let open = open_questions(graph, &id, command.from).await?;
+        command.action = Action::Answer(address(answer, &open)?);
+    }
+    // Each request has its own limit and breakpoints, unless it goes on with one that was cut short.
+    if has_input || found.as_ref().is_none_or(|it| it.summary.status != Status::Running) {
+        command.settings.step_limit.get_or_insert(STEP_LIMIT);
+        command.settings.pause_before.get_or_insert_default();
+    }
+
+    let call = send(hub, &served.graph, &id, command, served.settings.strategy).await?;
+    if found.is_none() {
+        meters::thread_created();
+    }
+    Ok(Run::new(&id, call.info().clone(), call.graph()))
+}
+
+/// All that does not depend on the thread. An answer is given apart, since it has no question yet.
+fn command(
+    graph: &Graph,
+    thread: &str,
+    mut request: RunRequest,
+) -> Reply<(Command<Raw>, Option<Value>)> {
+    let (settings, from) = (request.settings(graph.topology())?, request.step(thread)?);
+    let context = request.context().map(json::payload).transpose()?;
+    let asked = request.command.unwrap_or_default();
+    let accept = |what, it: Option<Raw>| it.map(|it| incoming::update(graph, what, it)).transpose();
+    let (input, update) =
+        (accept("`input`", request.input)?, accept("`command.update`", asked.update)?);
+    if input.is_some() && (update.is_some() || asked.resume.is_some()) {
         return Err(Refusal::invalid("a run takes `input` or `command`, not both"));
     }
-    if record.settings.strategy == Strategy::Interrupt
-        && let Some(other) = hub.runs.on_thread(&thread)
-    {
-        // A request that is refused must not cost the other run its step.
-        check(hub, &*graph, &thread, &record.graph, &plan).await?;
-        other.cancel.cancel();
-    }
-    hub.expect_free(&thread).await?;
-    let opening = |hub: Arc<Hub>, graph: Arc<dyn Hosted>, live: Arc<Live>| async move {
-        let begin = prepare(&hub, &*graph, &live, plan).await?;
-        // Saved first, so that the run keeps its breakpoints whenever it crashes.
-        hub.catalog.save_run(&live.thread, &live.record).await?;
-        let opened =
-            graph.open(&live.thread, begin, &live.record.settings, hub.shutdown.clone()).await;
-        match &opened {
-            Err(_) if live.record.settings.is_temporary => hub.catalog.delete(&live.thread).await?,
-            Err(_) => hub.catalog.delete_run(&live.thread, live.record.id).await?,
-            Ok(_) => {}
-        }
-        opened
-    };
-    pump::launch(hub, graph, &thread, record, opening).await
+    let mut command = Command::new(input.map_or(Action::Resume, Action::Input));
+    (command.from, command.with_update) = (from.map(Place::Step), update);
+    (command.settings, command.context) = (settings, context);
+    Ok((command, asked.resume))
 }
 
-/// A plan as it applies to its thread.
-struct Checked {
-    found: Found,
-    rewind: Option<u64>,
-    answers: Option<Vec<(String, Value)>>,
-}
-
-/// Changes nothing. `name` is the one that `graph` is served under.
-async fn check(
-    hub: &Hub,
-    graph: &(dyn Hosted + 'static),
-    thread: &str,
-    name: &str,
-    plan: &Plan,
-) -> Reply<Checked> {
-    let found = match hub.catalog.look_up(thread).await? {
-        Some(found) => found,
-        None if plan.creates && plan.input.is_some() && plan.step.is_none() => {
-            expect_reachable(thread)?;
-            Found::new(thread)
-        }
-        None => return Err(Found::missing(thread)),
-    };
-    let status = found.summary.as_ref().map(|summary| summary.status);
-    if let Some(status) = status
-        && hub.graphs_of(&found).iter().all(|(last, _)| *last != name)
-    {
-        let (last, _) = hub.graph_of(&found)?;
-        if status != Status::Done {
-            let message = format_args!("the graph {last:?} has not finished this thread");
-            return Err(Refusal::conflict(ErrorKind::Unfinished, message));
-        }
+/// The host checks whose thread it is too, but only after another run may have been interrupted.
+fn check(hub: &Hub, found: &Listing, graph: &str, has_input: bool) -> Reply<()> {
+    let Listing { id, summary, .. } = found;
+    if summary::is_temporary(summary) {
+        return Err(Refusal::not_found(format_args!("thread {id:?} beyond its one run")));
     }
-    if status.is_none() && plan.input.is_none() {
+    if summary.graph.is_empty() && !has_input {
         return Err(Refusal::invalid("the thread has no step to go on from; send `input`"));
     }
-    let (mut rewind, mut questions) = (None, Vec::new());
-    if plan.step.is_some() || plan.answer.is_some() {
-        let latest = graph.snapshot(thread, None).await?;
-        rewind = plan.step.filter(|&step| step != latest.step);
-        questions = if rewind.is_none() { latest.questions } else { Vec::new() };
-    }
-    if let Some(step) = rewind
-        && graph.timeline(thread, step).try_next().await?.is_none_or(|it| it.step != step)
-    {
-        return Err(Refusal::not_found(format_args!("step {step} in the thread {thread:?}")));
-    }
-    let answers = plan.answer.clone().map(|answer| address(answer, &questions)).transpose()?;
-    Ok(Checked { found, rewind, answers })
-}
-
-async fn prepare(
-    hub: &Hub,
-    graph: &(dyn Hosted + 'static),
-    live: &Live,
-    plan: Plan,
-) -> Reply<Begin> {
-    let (thread, name) = (&*live.thread, &*live.record.graph);
-    let Checked { found, rewind, answers } = check(hub, graph, thread, name, &plan).await?;
-    let mut status = found.summary.as_ref().map(|summary| summary.status);
-    if let Some(step) = rewind {
-        graph.edit(thread, Edit::Rewind(step)).await?;
-        status = Some(Status::Stopped);
-    }
-    if let Some(values) = &plan.update {
-        if let Some(answers) = &answers {
-            try_answers(hub, graph, live, answers.clone()).await?;
-        }
-        graph.edit(thread, Edit::Update { values, as_node: None }).await?;
-    }
-    if plan.input.is_some() {
-        make_way(graph, live, status).await?;
-    }
-    hub.catalog.bind(found, name).await?;
-    Ok(plan.input.map(Begin::Input).or(answers.map(Begin::Answers)).unwrap_or(Begin::Resume))
-}
-
-/// An update must not be stored beside an answer that is refused: the retry would fold it in again.
-async fn try_answers(
-    hub: &Hub,
-    graph: &dyn Hosted,
-    live: &Live,
-    answers: Vec<(String, Value)>,
-) -> Reply<()> {
-    let (trial, settings) = (Begin::Trial(answers), &live.record.settings);
-    let mut happenings = graph.open(&live.thread, trial, settings, hub.shutdown.clone()).await?;
-    while let Some(happening) = happenings.try_next().await? {
-        if matches!(happening, Happening::Paused(pause) if pause.reason == PauseReason::Stopped) {
-            return Err(Refusal::shutting_down());
-        }
+    if !summary.graph.is_empty() && !hub.host.graphs_of(summary).contains(&graph) {
+        hub.graph_of(found)?;
     }
     Ok(())
 }
 
-/// New input replaces a run that was cancelled or failed, but one that waits only if asked to.
-async fn make_way(graph: &dyn Hosted, live: &Live, status: Option<Status>) -> Reply<()> {
-    match (status, live.record.settings.strategy) {
-        (None | Some(Status::Done), _) => Ok(()),
-        (Some(Status::Running), Strategy::Reject) => Err(super::busy(&live.thread)),
-        (Some(Status::Paused), Strategy::Reject) => Err(Refusal::conflict(
-            ErrorKind::Unfinished,
-            "the thread is paused, so it takes no new input; answer with `command.resume`, go on \
-             with no `input`, or drop its run with `multitask_strategy: \"interrupt\"`",
-        )),
-        _ => graph.edit(&live.thread, Edit::Abandon).await,
+/// A branch asks its questions anew.
+async fn open_questions(graph: &Graph, thread: &str, from: Option<Place>) -> Reply<Vec<Question>> {
+    let thread = graph.thread(thread);
+    if from.is_some() && thread.timeline().try_next().await?.map(|it| Place::Step(it.step)) != from
+    {
+        return Ok(Vec::new());
     }
+    Ok(thread.questions().await?)
 }
 
 /// `command.resume` is a map from questions' ids to answers, or the answer to the only question.
-fn address(resume: Value, open: &[Question]) -> Reply<Vec<(String, Value)>> {
+fn address(resume: Value, open: &[Question]) -> Reply<Vec<(String, Payload)>> {
     let is_id = |key: &String| key.len() == 32 && key.bytes().all(|it| it.is_ascii_hexdigit());
     let not_open = |message: String| Err(Refusal::conflict(ErrorKind::NotOpen, message));
     match (resume, open) {
@@ -207,13 +127,93 @@ fn address(resume: Value, open: &[Question]) -> Reply<Vec<(String, Value)>> {
         (Value::Object(answers), _) if !answers.is_empty() && answers.keys().all(is_id) => {
             match answers.keys().find(|id| open.iter().all(|question| question.id != **id)) {
                 Some(id) => not_open(format!("the question {id} is not open")),
-                None => Ok(answers.into_iter().collect()),
+                None => answers.into_iter().map(|(id, it)| Ok((id, json::payload(&it)?))).collect(),
             }
         }
-        (answer, [only]) => Ok(vec![(only.id.clone(), answer)]),
+        (answer, [only]) => Ok(vec![(only.id.clone(), json::payload(&answer)?)]),
         _ => Err(Refusal::invalid(format_args!(
             "{} questions are open, so `command.resume` must be a map from their ids to answers",
             open.len()
         ))),
+    }
+}
+
+async fn send(
+    hub: &Hub,
+    graph: &str,
+    thread: &str,
+    mut command: Command<Raw>,
+    strategy: Strategy,
+) -> Reply<Call> {
+    command.if_unfinished = match strategy {
+        Strategy::Reject => IfUnfinished::Supersede,
+        Strategy::Interrupt => IfUnfinished::Abandon,
+        Strategy::Enqueue => IfUnfinished::Queue,
+    };
+    let has_input = matches!(command.action, Action::Input(_));
+    if strategy == Strategy::Reject && has_input {
+        // A run whose process has died or shut down is about to be taken up.
+        let thread = thread.to_owned();
+        command = command.only_if(move |summary| match summary.status {
+            Status::Running => Err(threads::busy(&thread)),
+            _ => Ok(()),
+        });
+    }
+    let mut interrupts = if strategy == Strategy::Interrupt { MAX_INTERRUPTS } else { 0 };
+    loop {
+        let error =
+            match hub.when_free(thread, || hub.host.start(graph, thread, command.clone())).await {
+                Ok(call) => return Ok(call),
+                Err(error) => error,
+            };
+        match error.kind() {
+            ErrorKind::Busy if interrupts > 0 => {
+                interrupts -= 1;
+                if !interrupt(hub, graph, thread, command.from).await? {
+                    interrupts = 0;
+                }
+            }
+            ErrorKind::Unfinished if has_input => {
+                return Err(unfinished(hub, graph, thread, error).await);
+            }
+            _ => return Err(error.into()),
+        }
+    }
+}
+
+/// Cancels the run that is going on, and says whether there was one. A request that is going to be
+/// refused must not cost that run its step.
+async fn interrupt(hub: &Hub, graph: &str, id: &str, from: Option<Place>) -> Reply<bool> {
+    let (found, thread) = (hub.find(id).await?, hub.host.thread(id));
+    if !found.summary.graph.is_empty() && !hub.host.graphs_of(&found.summary).contains(&graph) {
+        let message =
+            format!("the graph {:?} has not finished this thread", hub.graph_of(&found)?.0);
+        return Err(Refusal::conflict(ErrorKind::Unfinished, message));
+    }
+    if let Some(Place::Step(step)) = from
+        && thread.timeline_from(step).try_next().await?.is_none_or(|it| it.step != step)
+    {
+        return Err(threads::missing_step(id, step));
+    }
+    let latest = thread.calls().try_filter(|call| ready(call.run.is_some())).try_next().await?;
+    let Some(running) = latest.filter(|call| call.status == RunStatus::Running) else {
+        return Ok(false);
+    };
+    match hub.host.cancel(&thread, running.id).await {
+        Err(error) if error.kind() != ErrorKind::NotOpen => Err(error.into()),
+        _ => Ok(true),
+    }
+}
+
+/// The engine's advice is for a program, unless the thread is another graph's.
+async fn unfinished(hub: &Hub, graph: &str, thread: &str, error: Error) -> Refusal {
+    match hub.find(thread).await {
+        Ok(found) if hub.host.graphs_of(&found.summary).contains(&graph) => Refusal::conflict(
+            ErrorKind::Unfinished,
+            "the thread is paused or has an open question, so it takes no new input; answer with \
+             `command.resume`, go on with no `input`, or use the `multitask_strategy` \"enqueue\" \
+             or \"interrupt\"",
+        ),
+        _ => error.into(),
     }
 }

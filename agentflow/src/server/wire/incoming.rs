@@ -3,7 +3,10 @@
 use super::messages::{Call, FIELD, Fields, Kind, ResultStatus, convert};
 use crate::{
     agent::{self, Message, ToolCall},
-    server::{json::Raw, refusal::Reply},
+    server::{
+        json::{Graph, Misfit, Raw},
+        refusal::{Refusal, Reply},
+    },
 };
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -69,8 +72,14 @@ impl Incoming {
     }
 }
 
-/// A client's update in a form that `check` takes, or why there is none.
-pub fn update(update: Raw, check: impl Fn(&RawValue) -> Reply<Raw>) -> Reply<Raw> {
+/// A client's update in a form that `graph` takes, or why there is none. It knows that as `what`.
+pub fn update(graph: &Graph, what: &str, update: Raw) -> Reply<Raw> {
+    let check = |update: &Raw| {
+        graph.check_update(update).map_err(|error| match error.downcast_ref::<Misfit>() {
+            Some(misfit) => misfit.refusal(what),
+            None => Refusal::from(&error),
+        })
+    };
     let as_sent = check(&update);
     let Some(converted) = convert(&update, Incoming::into_message) else {
         return as_sent.map(|_| update);

@@ -1,7 +1,7 @@
 //! An agent's messages and events in LangChain's shapes, which front ends expect.
 
 use crate::{
-    NodeName, Origin,
+    CallId, NodeName, Origin,
     agent::{self, AgentEvent, Message, ToolCall, ToolResult, Usage},
     server::{
         json::{self, Raw},
@@ -12,7 +12,6 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 use std::collections::HashMap;
-use uuid::Uuid;
 
 /// The field that clients take for the conversation.
 pub(super) const FIELD: &str = "messages";
@@ -108,8 +107,8 @@ impl From<Message> for Piece {
     fn from(message: Message) -> Self {
         let plain = |kind, id, content| Self { kind, id, content, ..Self::default() };
         match message {
-            Message::System { text } => plain(Kind::System, None, text),
-            Message::User { text } => plain(Kind::Human, None, text),
+            Message::System { text, .. } => plain(Kind::System, None, text),
+            Message::User { text, .. } => plain(Kind::Human, None, text),
             Message::Assistant(reply) => Self {
                 tool_calls: Some(reply.calls.iter().map(Call::from).collect()),
                 usage_metadata: Some(reply.usage.into()),
@@ -120,6 +119,11 @@ impl From<Message> for Piece {
                 let result = Some(ResultOf { tool_call_id: call.clone(), name, status });
                 Self { result, ..plain(Kind::Tool, Some(call), text) }
             }
+            #[allow(
+                unreachable_patterns,
+                reason = "this module is written as if outside the crate"
+            )]
+            _ => Self::default(),
         }
     }
 }
@@ -145,6 +149,11 @@ impl From<AgentEvent> for Piece {
                 Self { usage_metadata: Some(usage.into()), ..chunk(message) }
             }
             AgentEvent::ToolResult { result } => Message::Tool(result).into(),
+            #[allow(
+                unreachable_patterns,
+                reason = "this module is written as if outside the crate"
+            )]
+            _ => Self::default(),
         }
     }
 }
@@ -154,12 +163,12 @@ impl From<AgentEvent> for Piece {
 pub struct Source<'a> {
     langgraph_node: &'a NodeName,
     langgraph_step: u64,
-    run_id: Uuid,
+    run_id: CallId,
     thread_id: &'a str,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(origin: &'a Origin, run_id: Uuid, thread_id: &'a str) -> Self {
+    pub fn new(origin: &'a Origin, run_id: CallId, thread_id: &'a str) -> Self {
         Self { langgraph_node: &origin.node, langgraph_step: origin.step, run_id, thread_id }
     }
 }

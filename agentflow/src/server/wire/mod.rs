@@ -8,13 +8,16 @@ pub mod state;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::{Map, Value};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// The most bytes of JSON in the metadata of a thread or a run.
 const METADATA_BYTES: usize = 16 << 10;
 
 /// serde_json reads an object whose first key begins so as something else, or not at all.
 const RESERVED_KEYS: &str = "$serde_json::private::";
+
+/// The keys of a thread's metadata that name its graph. Clients find threads by either.
+pub const GRAPH_KEYS: [&str; 2] = ["graph_id", "assistant_id"];
 
 /// A time, written as RFC 3339 says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,12 +27,19 @@ impl Timestamp {
     pub fn now() -> Self {
         Self(SystemTime::now())
     }
+
+    /// Rounded down to what a summary keeps.
+    pub fn in_millis(self) -> Self {
+        let nanos =
+            self.0.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().subsec_nanos();
+        Self(self.0 - Duration::from_nanos((nanos % 1_000_000).into()))
+    }
 }
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         // A timer can be set for a year that the format has no digits for.
-        let last = SystemTime::UNIX_EPOCH + std::time::Duration::from_secs(253_402_300_799);
+        let last = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
         to.collect_str(&humantime::format_rfc3339_micros(
             self.0.clamp(SystemTime::UNIX_EPOCH, last),
         ))
@@ -73,7 +83,23 @@ fn has_reserved_key((key, value): (&String, &Value)) -> bool {
     key.starts_with(RESERVED_KEYS) || within(value)
 }
 
+impl FromIterator<(String, Value)> for Metadata {
+    fn from_iter<I: IntoIterator<Item = (String, Value)>>(entries: I) -> Self {
+        Self(entries.into_iter().collect())
+    }
+}
+
 impl Metadata {
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.0.iter()
+    }
+
+    /// The entries whose keys `other` lacks.
+    pub fn without(mut self, other: &Self) -> Self {
+        self.0.retain(|key, _| !other.0.contains_key(key));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -91,9 +117,8 @@ impl Metadata {
         self.0.get("graph_id")?.as_str()
     }
 
-    /// Clients find a graph's threads by either key.
     pub fn with_graph(mut self, graph: &str) -> Self {
-        self.0.extend(["graph_id", "assistant_id"].map(|key| (key.to_owned(), graph.into())));
+        self.0.extend(GRAPH_KEYS.map(|key| (key.to_owned(), graph.into())));
         self
     }
 }

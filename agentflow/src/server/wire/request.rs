@@ -2,10 +2,11 @@
 
 use super::{
     Metadata, Unsupported,
-    run::{Mode, RunRecord, Settings, Strategy},
+    run::{Mode, Served, Settings, Strategy},
     state::CheckpointRef,
 };
 use crate::{
+    RunSettings,
     graph::Topology,
     server::{
         json::Raw,
@@ -25,15 +26,18 @@ pub struct RunRequest {
     #[serde(default)]
     metadata: Metadata,
     config: Option<Config>,
+    context: Option<Value>,
     stream_mode: Option<OneOrMany<Mode>>,
     stream_subgraphs: Option<bool>,
     interrupt_before: Option<OneOrMany<String>>,
     checkpoint: Option<CheckpointRef>,
     checkpoint_id: Option<super::state::Step>,
-    pub multitask_strategy: Option<Strategy>,
+    multitask_strategy: Option<Strategy>,
     pub if_not_exists: Option<IfNotExists>,
     pub on_disconnect: Option<OnDisconnect>,
     pub on_completion: Option<OnCompletion>,
+    #[serde(skip)]
+    is_awaited: bool,
     // Every stream can be rejoined and every step is synced, which is the most that these ask for.
     #[serde(rename = "stream_resumable")]
     _stream_resumable: Option<bool>,
@@ -44,8 +48,6 @@ pub struct RunRequest {
     // An answer that fits no open question is always refused.
     #[serde(rename = "strict_resume")]
     _strict_resume: Option<bool>,
-    #[serde(default, rename = "context")]
-    _context: Unsupported,
     #[serde(default, rename = "interrupt_after")]
     _interrupt_after: Unsupported,
     #[serde(default, rename = "webhook")]
@@ -136,50 +138,65 @@ impl RunRequest {
     }
 
     /// For a client that waits for the end. Each state on the way would be written for nobody.
-    pub fn stream_nothing_by_default(&mut self) {
+    pub fn await_result(&mut self) {
         self.stream_mode.get_or_insert(OneOrMany(Vec::new()));
+        self.is_awaited = true;
     }
 
-    /// The record of the run that this asks for.
-    pub fn record(&mut self, topology: &Topology, thread: Option<&str>) -> Reply<RunRecord> {
-        let mut config = self.config.take().unwrap_or_default();
+    /// Some clients send an empty one for none, which must not replace that of a paused run.
+    pub fn context(&self) -> Option<&Value> {
+        self.context.as_ref().filter(|it| it.as_object().is_none_or(|fields| !fields.is_empty()))
+    }
+
+    /// The limit and the breakpoints that it names.
+    pub fn settings(&mut self, topology: &Topology) -> Reply<RunSettings> {
+        let mut settings = RunSettings::default();
+        settings.step_limit = self.config.as_ref().and_then(|config| config.recursion_limit);
+        if let Some(OneOrMany(mut nodes)) = self.interrupt_before.take() {
+            if nodes == ["*"] {
+                nodes = topology.nodes.iter().map(|node| node.name.to_owned()).collect();
+            }
+            nodes.sort();
+            nodes.dedup();
+            nodes.iter().try_for_each(|node| expect_node(topology, node))?;
+            settings.pause_before = Some(nodes);
+        }
+        Ok(settings)
+    }
+
+    /// What is kept with the run that this asks for.
+    pub fn served(&mut self, thread: Option<&str>) -> Reply<Served> {
+        let config = self.config.get_or_insert_default();
         if config.configurable.remove("thread_id").is_some_and(|named| named.as_str() != thread) {
             return Err(Refusal::invalid("`config.configurable.thread_id` names another thread"));
         }
         // `RemoteGraph` passes its own runtime's bookkeeping along, under two underscores.
         if let Some(key) = config.configurable.keys().find(|key| !key.starts_with("__")) {
             return Err(Refusal::invalid(format_args!(
-                "`config.configurable.{key}` is not supported: a node has only its state and deps"
+                "`config.configurable.{key}` is not supported; send it in `context`"
             )));
         }
         let mut modes = self.stream_mode.take().map_or(vec![Mode::Values], |modes| modes.0);
         modes.sort();
         modes.dedup();
-        let mut pause_before = self.interrupt_before.take().map_or(Vec::new(), |nodes| nodes.0);
-        if pause_before == ["*"] {
-            pause_before = topology.nodes.iter().map(|node| node.name.to_owned()).collect();
-        }
-        pause_before.sort();
-        pause_before.dedup();
-        pause_before.iter().try_for_each(|node| position(topology, node).map(drop))?;
         let settings = Settings {
             modes,
             subgraphs: self.stream_subgraphs.unwrap_or_default(),
-            step_limit: config.recursion_limit,
-            pause_before,
             strategy: self.multitask_strategy.unwrap_or_default(),
-            is_temporary: false,
+            is_awaited: self.is_awaited,
         };
-        let tags = (!config.tags.is_empty()).then(|| ("tags".to_owned(), config.tags.into()));
+        let tags =
+            (!config.tags.is_empty()).then(|| ("tags".to_owned(), config.tags.clone().into()));
         let metadata = Metadata::try_from(Some(tags.into_iter().collect()))
-            .and_then(|tags| tags.merged(config.metadata))
+            .and_then(|tags| tags.merged(std::mem::take(&mut config.metadata)))
             .and_then(|configured| configured.merged(std::mem::take(&mut self.metadata)));
-        Ok(RunRecord::new(&self.assistant_id, metadata.map_err(Refusal::invalid)?, settings))
+        let metadata = metadata.map_err(Refusal::invalid)?;
+        Ok(Served { graph: self.assistant_id.clone(), metadata, settings })
     }
 }
 
-pub fn position(topology: &Topology, node: &str) -> Reply<usize> {
-    topology.position(node).ok_or_else(|| {
+pub fn expect_node(topology: &Topology, node: &str) -> Reply<()> {
+    topology.position(node).map(drop).ok_or_else(|| {
         let names: Vec<_> = topology.nodes.iter().map(|node| node.name).collect();
         Refusal::invalid(format_args!("unknown node `{node}`; there are {}", names.join(", ")))
     })

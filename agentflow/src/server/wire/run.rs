@@ -1,9 +1,14 @@
-//! The record that is kept of a run. It is stored, so later versions must go on reading it.
+//! A call on a thread as LangGraph's run.
 
 use super::{Metadata, Timestamp};
-use crate::{checkpoint::Status, server::refusal::Fault};
+use crate::{
+    CallId, CallInfo, Error, ErrorKind, Payload,
+    server::{
+        json::{self, Raw},
+        refusal::{Fault, Reply},
+    },
+};
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -33,40 +38,52 @@ pub enum Strategy {
     #[default]
     Reject,
     Interrupt,
+    Enqueue,
 }
 
-/// What a run keeps to, also when another process takes it up.
+/// What a client asked to be told of a run, also when another process takes it up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
     pub modes: Vec<Mode>,
     pub subgraphs: bool,
-    pub step_limit: Option<u64>,
-    pub pause_before: Vec<String>,
     pub strategy: Strategy,
-    /// The thread is deleted when the run ends.
-    pub is_temporary: bool,
+    /// A client waits for the result, so it is worth writing while the state is at hand.
+    pub is_awaited: bool,
 }
 
 impl Settings {
-    pub fn wants_values(&self) -> bool {
-        self.modes.contains(&Mode::Values)
+    pub fn has(&self, mode: Mode) -> bool {
+        self.modes.contains(&mode)
     }
+}
 
-    pub fn wants_updates(&self) -> bool {
-        self.modes.contains(&Mode::Updates)
-    }
+/// What the server keeps as a call's metadata. It is stored, so later versions must go on reading it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Served {
+    /// The name that its graph is served under.
+    pub graph: String,
+    pub metadata: Metadata,
+    pub settings: Settings,
+}
 
-    /// Whether any mode is made from what nodes emit.
-    pub fn wants_emitted(&self) -> bool {
-        self.modes.iter().any(|mode| !matches!(mode, Mode::Values | Mode::Updates))
+/// Tells that from the metadata of a program's own call.
+#[derive(Serialize, Deserialize)]
+struct Marked<T> {
+    #[serde(rename = "agentflow.server")]
+    served: T,
+}
+
+impl Served {
+    pub fn to_payload(&self) -> Result<Payload, Error> {
+        Payload::new(&Marked { served: self }).map_err(|why| Error::new(ErrorKind::Unstorable, why))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
-    /// Clients may ask for these two, but no run has them: none is queued or has a deadline.
     Pending,
+    /// Clients may ask for this, but no run has it.
     Timeout,
     Running,
     Success,
@@ -74,62 +91,80 @@ pub enum RunStatus {
     Error,
 }
 
-impl From<Status> for RunStatus {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Running => Self::Running,
-            Status::Paused | Status::Stopped => Self::Interrupted,
-            Status::Failed => Self::Error,
-            Status::Done => Self::Success,
+pub struct Run {
+    pub thread: String,
+    pub call: CallInfo,
+    pub served: Served,
+}
+
+impl Run {
+    /// A call that a program made counts as one of `graph`, with the default mode.
+    pub fn new(thread: &str, mut call: CallInfo, graph: &str) -> Self {
+        let kept = call.metadata.take();
+        let served = match kept.as_ref().map(Payload::decode) {
+            Some(Ok(Marked { served })) => served,
+            _ => Served {
+                graph: graph.to_owned(),
+                metadata: kept.and_then(|it| it.decode().ok()).unwrap_or_default(),
+                settings: Settings { modes: vec![Mode::Values], ..Settings::default() },
+            },
+        };
+        Self { thread: thread.to_owned(), call, served }
+    }
+
+    pub fn status(&self) -> RunStatus {
+        match self.call.status {
+            crate::RunStatus::Queued => RunStatus::Pending,
+            crate::RunStatus::Running => RunStatus::Running,
+            crate::RunStatus::Done => RunStatus::Success,
+            crate::RunStatus::Failed => RunStatus::Error,
+            _ => RunStatus::Interrupted,
         }
     }
-}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RunRecord {
-    pub id: Uuid,
-    pub graph: String,
-    pub created_at: Timestamp,
-    pub updated_at: Timestamp,
-    pub status: RunStatus,
-    pub fault: Option<Fault>,
-    pub metadata: Metadata,
-    pub settings: Settings,
-}
-
-impl RunRecord {
-    pub fn new(graph: &str, metadata: Metadata, settings: Settings) -> Self {
-        let (id, graph, now) = (Uuid::now_v7(), graph.to_owned(), Timestamp::now());
-        let (status, fault) = (RunStatus::Running, None);
-        Self { id, graph, created_at: now, updated_at: now, status, fault, metadata, settings }
+    pub fn fault(&self) -> Option<Fault> {
+        let (kind, message) = self.call.error_kind.zip(self.call.error.clone())?;
+        Some(Fault { error: format!("{kind:?}"), message })
     }
 
-    pub fn ended(self, status: RunStatus, fault: Option<Fault>) -> Self {
-        Self { status, fault, updated_at: Timestamp::now(), ..self }
+    /// The data of the event that its stream begins with.
+    pub fn introduction(&self) -> Reply<Raw> {
+        #[derive(Serialize)]
+        struct Introduction<'a> {
+            run_id: CallId,
+            thread_id: &'a str,
+        }
+        json::write(&Introduction { run_id: self.call.id, thread_id: &self.thread })
     }
 
-    pub fn view(self, thread: &str) -> RunView {
+    pub fn view(self) -> RunView {
         RunView {
-            run_id: self.id,
-            thread_id: thread.to_owned(),
-            assistant_id: self.graph,
-            created_at: self.created_at,
-            updated_at: self.updated_at,
-            status: self.status,
-            metadata: self.metadata,
-            multitask_strategy: self.settings.strategy,
+            status: self.status(),
+            run_id: self.call.id,
+            thread_id: self.thread,
+            assistant_id: self.served.graph,
+            created_at: Timestamp(self.call.created_at),
+            updated_at: Timestamp(self.call.ended_at.unwrap_or(self.call.created_at)),
+            metadata: self.served.metadata,
+            multitask_strategy: self.served.settings.strategy,
         }
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct RunView {
-    run_id: Uuid,
+    run_id: CallId,
     thread_id: String,
-    assistant_id: String,
+    pub assistant_id: String,
     created_at: Timestamp,
     updated_at: Timestamp,
     status: RunStatus,
     metadata: Metadata,
     multitask_strategy: Strategy,
+}
+
+impl RunView {
+    pub fn ended(&self, status: RunStatus) -> Self {
+        Self { status, updated_at: Timestamp::now(), ..self.clone() }
+    }
 }

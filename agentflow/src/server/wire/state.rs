@@ -2,7 +2,7 @@
 
 use super::{Timestamp, Unsupported, messages};
 use crate::{
-    Cause, NodeName, Question, Snapshot,
+    Cause, NodeName, Place, Question, Snapshot,
     server::{
         json::{self, Raw},
         refusal::{Refusal, Reply},
@@ -11,7 +11,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 
 /// The field of a state or an update that shows open questions.
-pub const INTERRUPT: &str = "__interrupt__";
+const INTERRUPT: &str = "__interrupt__";
 
 /// A step as a checkpoint's id. It is padded, since clients sort ids as text.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -72,6 +72,13 @@ impl Checkpoint {
     }
 }
 
+pub fn step_of(place: Place) -> Option<u64> {
+    match place {
+        Place::Start => None,
+        Place::Step(step) => Some(step),
+    }
+}
+
 /// A question.
 #[derive(Clone, Serialize)]
 pub struct Interrupt {
@@ -83,6 +90,11 @@ impl Interrupt {
     pub fn all<'a>(questions: impl IntoIterator<Item = &'a Question>) -> Vec<Self> {
         let of = |it: &Question| Self { id: it.id.clone(), value: json::show(&it.payload) };
         questions.into_iter().map(of).collect()
+    }
+
+    /// An update that holds nothing but these questions.
+    pub fn alone(questions: &[Question]) -> Reply<Raw> {
+        json::with_field(&json::empty_object(), INTERRUPT, &Self::all(questions))
     }
 
     /// A state as clients see it, with these questions under [`INTERRUPT`], if there are any.
@@ -152,19 +164,23 @@ impl ThreadState {
     }
 
     pub fn new(thread: &str, snapshot: Snapshot<Raw>) -> Self {
-        let Snapshot { state, step, next, questions, error, change, .. } = snapshot;
+        let Snapshot { state, step, next, tasks, questions, error, change, .. } = snapshot;
+        // A limit or a reducer fails a step as a whole.
+        let shared_error = error.filter(|_| tasks.iter().all(|task| task.error.is_none()));
         let task = |name: &NodeName| {
             let asks = |it: &&Question| *it.path.first().map_or(&*it.node, |it| &it.node) == **name;
             let interrupts = Interrupt::all(questions.iter().filter(asks));
-            // A step fails as a whole, and its error names the node at fault.
-            let (id, name, error) = (format!("{name}:{step}"), name.clone(), error.clone());
+            let errors =
+                tasks.iter().filter(|it| it.node == *name).filter_map(|it| it.error.clone());
+            let error = errors.chain(shared_error.clone()).next();
+            let (id, name) = (format!("{name}:{step}"), name.clone());
             Task { id, name, error, interrupts, checkpoint: (), state: (), result: () }
         };
         let source = match change.cause {
             Cause::Input => Source::Input,
             Cause::Step => Source::Loop,
-            Cause::Update | Cause::UpdateAs | Cause::Abandon => Source::Update,
             Cause::Fork => Source::Fork,
+            _ => Source::Update,
         };
         Self {
             values: messages::for_client(state),
@@ -172,7 +188,7 @@ impl ThreadState {
             interrupts: Interrupt::all(&questions),
             next,
             checkpoint: Checkpoint::new(thread, Some(step)),
-            parent_checkpoint: step.checked_sub(1).map(|it| Checkpoint::new(thread, Some(it))),
+            parent_checkpoint: step_of(change.parent).map(|it| Checkpoint::new(thread, Some(it))),
             metadata: StepMetadata { step: Some(step), source: Some(source) },
             created_at: Some(Timestamp(change.at)),
         }

@@ -72,14 +72,14 @@ impl TopologyView {
 
 pub async fn list(State(hub): Shared, _: Query<NoQuery>) -> Json<Graphs> {
     let mut known = Vec::new();
-    let graphs = hub.graphs.iter().map(|(name, graph)| {
+    let graphs = hub.host.graphs().map(|(name, graph)| {
         let fields = graph.fields().into_iter();
         let fields = fields
             .map(|it| Field { name: it.name, has_reducer: it.has_reducer, per_run: it.per_run })
             .collect();
         let (topology, default_state) =
             (graph.topology().place_in(&mut known), graph.default_state().ok());
-        Served { name: name.clone(), topology, fields, default_state }
+        Served { name: name.to_owned(), topology, fields, default_state }
     });
     let (graphs, mut topologies) = (graphs.collect(), Vec::new());
     while let Some(&topology) = known.get(topologies.len()) {

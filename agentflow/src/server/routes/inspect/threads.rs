@@ -2,19 +2,22 @@
 
 use super::views::{ChangeView, QuestionView, SnapshotView};
 use crate::{
-    checkpoint::{self, Filter, Listing, Status},
+    checkpoint::{Listing, Status},
     server::{
         Hub,
-        catalog::Found,
         extract::{Body, Path, Query},
         json::Raw,
         refusal::{Fault, Reply},
         routes::{Shared, page::Page, search::AT_ONCE, sse},
-        wire::{Flag, Metadata, NoQuery, Timestamp, run::RunView},
+        threads::summary,
+        wire::{
+            Flag, Metadata, NoQuery, Timestamp,
+            run::{Run, RunView},
+        },
     },
 };
 use axum::{Json, body::Bytes, extract::State, http::StatusCode, response::Response};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future::ready, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -42,7 +45,7 @@ pub struct Threads {
 #[derive(Serialize)]
 pub struct Row {
     id: String,
-    /// `None` if its graph is not served here.
+    /// `None` unless exactly one served graph may have it.
     graph: Option<String>,
     /// `None` before its first step.
     status: Option<Status>,
@@ -58,27 +61,27 @@ pub struct Row {
 }
 
 impl Row {
-    fn new(hub: &Hub, found: &Found) -> Self {
-        let summary = found.summary.as_ref();
+    fn new(hub: &Hub, Listing { id, summary, .. }: &Listing) -> Self {
         Self {
-            id: found.id.clone(),
-            graph: hub.graph_of(found).ok().map(|(name, _)| name.to_owned()),
-            status: summary.map(|it| it.status),
-            since: summary.map_or_else(|| found.created_at(), |it| Timestamp(it.since)),
-            wake_at: summary.and_then(|it| it.wake_at).map(Timestamp),
-            awaits_signal: summary.is_some_and(|it| it.awaits_signal),
-            metadata: found.record.as_ref().map(|it| it.metadata.clone()).unwrap_or_default(),
+            id: id.clone(),
+            graph: hub.host.graph_of(summary).ok().map(str::to_owned),
+            status: Some(summary.status).filter(|_| !summary.graph.is_empty()),
+            since: Timestamp(summary.since),
+            wake_at: summary.wake_at.map(Timestamp),
+            awaits_signal: summary.awaits_signal(),
+            metadata: summary::metadata(summary),
             questions: None,
             error: None,
         }
     }
 
-    async fn listed(hub: &Hub, Listing { id, summary }: Listing, questions: Flag) -> Reply<Self> {
-        let found = Found { record: hub.catalog.record(&id).await?, id, summary: Some(summary) };
+    async fn listed(hub: &Hub, found: Listing, questions: Flag) -> Reply<Self> {
         let mut row = Self::new(hub, &found);
         if questions == Flag::Yes && row.status != Some(Status::Done) {
-            match async { hub.graph_of(&found)?.1.snapshot(&found.id, None).await }.await {
-                Ok(it) => row.questions = Some(it.questions.into_iter().map(Into::into).collect()),
+            let open =
+                async { Reply::Ok(hub.graph_of(&found)?.1.thread(&found.id).questions().await?) };
+            match open.await {
+                Ok(open) => row.questions = Some(open.into_iter().map(Into::into).collect()),
                 Err(refusal) => row.error = Some(refusal.fault),
             }
         }
@@ -88,10 +91,13 @@ impl Row {
 
 pub async fn list(State(hub): Shared, Query(list): Query<List>) -> Reply<Json<Threads>> {
     let page = page(&hub, list.limit)?;
-    let filter = list.status.map_or(Filter::All, Filter::Status);
-    let after = list.after.filter(|after| !after.is_empty());
-    let query = checkpoint::Query { filter, after, limit: page.limit + 1 };
-    let mut listings = hub.catalog.list(&query).await?;
+    let mut threads = hub.host.threads().statuses(list.status);
+    if let Some(after) = list.after.filter(|after| !after.is_empty()) {
+        threads = threads.after(after);
+    }
+    let begun =
+        hub.listed(threads, page.limit + 1).try_filter(|it| ready(!it.summary.graph.is_empty()));
+    let mut listings: Vec<Listing> = begun.take(page.limit + 1).boxed().try_collect().await?;
     let has_more = listings.len() > page.limit;
     listings.truncate(page.limit);
     let next = listings.last().filter(|_| has_more).map(|last| last.id.clone());
@@ -119,13 +125,9 @@ pub async fn snapshot(
     Query(At { step }): Query<At>,
 ) -> Reply<Json<Opened>> {
     let found = hub.find(&id).await?;
-    let (mut snapshot, mut run) = (None, None);
-    if found.summary.is_some() || step.is_some() {
-        snapshot = Some(hub.graph_of(&found)?.1.snapshot(&id, step).await?.into());
-    }
-    if let Some(latest) = hub.catalog.latest_run(&id).await? {
-        run = Some(hub.as_it_stands(&id, latest).await?.view(&id));
-    }
+    let snapshot = hub.snapshot(&found, step).await?.map(Into::into);
+    let mut begun = hub.runs_of(&found).try_filter(|run| ready(run.call.run.is_some())).boxed();
+    let run = begun.try_next().await?.map(Run::view);
     Ok(Json(Opened { thread: Row::new(&hub, &found), snapshot, run }))
 }
 
@@ -151,8 +153,9 @@ pub async fn timeline(
     let limit = page(&hub, span.limit)?.limit;
     let found = hub.find(&id).await?;
     let mut changes = Vec::new();
-    if found.summary.is_some() {
-        let timeline = hub.graph_of(&found)?.1.timeline(&id, span.from.unwrap_or(u64::MAX));
+    if !found.summary.graph.is_empty() {
+        let timeline =
+            hub.graph_of(&found)?.1.thread(&id).timeline_from(span.from.unwrap_or(u64::MAX));
         changes = timeline.take(limit + 1).try_collect().await?;
     }
     let next = changes.get(limit).map(|change| change.step);
@@ -165,7 +168,7 @@ pub async fn events(
     _: Query<NoQuery>,
 ) -> Reply<Response> {
     hub.find(&id).await?;
-    let events = hub.followers.follow(&id).take_until(hub.abort.clone().cancelled_owned());
+    let events = hub.runs.followers.follow(&id).take_until(hub.closed.clone().cancelled_owned());
     // Tells the client that it misses nothing from here on.
     let following = stream::iter([Bytes::from_static(b": following\n\n")]);
     Ok(sse::respond(&hub.limits, following.chain(events)))
@@ -201,6 +204,6 @@ pub async fn signal(
     Body(Signal { key, value }): Body<Signal>,
 ) -> Reply<StatusCode> {
     let found = hub.find(&id).await?;
-    hub.graph_of(&found)?.1.signal(&id, &key, value).await?;
+    hub.graph_of(&found)?.1.thread(&id).signal(&key, value).await?;
     Ok(StatusCode::ACCEPTED)
 }

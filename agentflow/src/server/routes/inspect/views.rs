@@ -1,11 +1,11 @@
 //! The engine's types, with times as text and durations in milliseconds.
 
 use crate::{
-    AskedAgain, Cause, Change, NodeName, Question, Segment, Snapshot, Work,
+    AskedAgain, Cause, Change, NodeName, Question, Segment, Snapshot, TaskInfo, TaskStatus, Work,
     checkpoint::Status,
     server::{
         json::{self, Raw},
-        wire::Timestamp,
+        wire::{Timestamp, state::step_of},
     },
 };
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub struct QuestionView {
 
 impl From<Question> for QuestionView {
     fn from(question: Question) -> Self {
-        let Question { id, key, payload, expects, node, path, until, asked_again } = question;
+        let Question { id, key, payload, expects, node, path, until, asked_again, .. } = question;
         let payload = json::show(&payload);
         Self { id, key, payload, expects, node, path, until: until.map(Timestamp), asked_again }
     }
@@ -33,6 +33,8 @@ impl From<Question> for QuestionView {
 #[derive(Serialize)]
 pub struct ChangeView {
     step: u64,
+    /// `None` for a step that follows no other.
+    parent: Option<u64>,
     at: Timestamp,
     cause: Cause,
     work: Vec<WorkView>,
@@ -47,14 +49,29 @@ struct WorkView {
 }
 
 impl From<Change> for ChangeView {
-    fn from(Change { step, at, cause, work }: Change) -> Self {
-        let work = work.into_iter().map(|Work { node, tasks, took, fields }| WorkView {
+    fn from(Change { step, parent, at, cause, work, .. }: Change) -> Self {
+        let work = work.into_iter().map(|Work { node, tasks, took, fields, .. }| WorkView {
             node,
             tasks,
             took_ms: took.as_micros() as f64 / 1000.0,
             fields,
         });
-        Self { step, at: Timestamp(at), cause, work: work.collect() }
+        Self { step, parent: step_of(parent), at: Timestamp(at), cause, work: work.collect() }
+    }
+}
+
+#[derive(Serialize)]
+struct TaskView {
+    id: String,
+    node: NodeName,
+    item: Option<Raw>,
+    status: TaskStatus,
+    error: Option<String>,
+}
+
+impl From<TaskInfo> for TaskView {
+    fn from(TaskInfo { id, node, item, status, error, .. }: TaskInfo) -> Self {
+        Self { id, node, item: item.as_ref().map(json::show), status, error }
     }
 }
 
@@ -64,6 +81,7 @@ pub struct SnapshotView {
     step: u64,
     status: Status,
     next: Vec<NodeName>,
+    tasks: Vec<TaskView>,
     questions: Vec<QuestionView>,
     signals: Vec<String>,
     wake_at: Option<Timestamp>,
@@ -78,6 +96,7 @@ impl From<Snapshot<Raw>> for SnapshotView {
             step: snapshot.step,
             status: snapshot.status,
             next: snapshot.next,
+            tasks: snapshot.tasks.into_iter().map(Into::into).collect(),
             questions: snapshot.questions.into_iter().map(Into::into).collect(),
             signals: snapshot.signals,
             wake_at: snapshot.wake_at.map(Timestamp),
