@@ -301,10 +301,10 @@ impl<F: Format, G: DurableGraph> Running<F, G> {
     }
 }
 
+type HostWatch<F, S> = Watch<S, HostEvent<<F as Format>::Value>>;
+
 /// Has a run write its events in the host's format, straight from its own state and updates.
-fn watcher<F: Format, S: Durable>(
-    sink: Arc<dyn Sink<F>>,
-) -> (Arc<Tap>, Box<Watch<S, HostEvent<F::Value>>>) {
+fn watcher<F: Format, S: Durable>(sink: Arc<dyn Sink<F>>) -> (Arc<Tap>, Box<HostWatch<F, S>>) {
     let super::Wanted { updates, values, tasks, custom } = sink.wanted();
     let reports = sink.clone();
     let tap = Tap::unbounded(context::Wanted { updates, values, tasks, custom }, move |report| {
