@@ -188,7 +188,7 @@ scenario(
     await ui.sees(".inbox .card", "On tides");
     await ui.sees(".count", "2");
     await ui.press("Answer");
-    await ui.sees(".card .problem", "not of the type u32");
+    await ui.sees(".card .problem", "takes a `u32`");
     assert.equal(await page.getByLabel("answer", { exact: true }).inputValue(), '"three"');
     await ui.type("answer", "3");
     await ui.press("Answer");

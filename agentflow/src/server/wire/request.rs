@@ -151,7 +151,9 @@ impl RunRequest {
     /// The limit and the breakpoints that it names.
     pub fn settings(&mut self, topology: &Topology) -> Reply<RunSettings> {
         let mut settings = RunSettings::default();
-        settings.step_limit = self.config.as_ref().and_then(|config| config.recursion_limit);
+        if let Some(config) = &self.config {
+            settings.step_limit = config.recursion_limit;
+        }
         if let Some(OneOrMany(mut nodes)) = self.interrupt_before.take() {
             if nodes == ["*"] {
                 nodes = topology.nodes.iter().map(|node| node.name.to_owned()).collect();

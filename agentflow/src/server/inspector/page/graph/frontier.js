@@ -10,7 +10,7 @@ function keysTo({ path, node }) {
 
 /** An error begins with the node at fault, and goes on likewise for each subgraph that it came from. */
 function culprit(error) {
-  const names = [...error.matchAll(/step \d+, node `([^`]+)`: (subgraph ")?/g)];
+  const names = [...error.matchAll(/step \d+, node `([^`]+)`((?:, item .*?)?: subgraph ")?/g)];
   const last = names.findIndex(([, , goesOn]) => !goesOn);
   const path = names.slice(0, last + 1).map(([, node]) => ({ node }));
   return path.length > 0 ? keysTo({ node: path.pop().node, path }) : [];
@@ -36,7 +36,7 @@ export class Tasks {
 export function marksOf(snapshot, running) {
   const marks = new Map();
   const mark = (keys, kind) => keys.forEach((key) => marks.set(key, kind));
-  const { change, next, status, questions, signals, wake_at, error } = snapshot;
+  const { change, next, tasks, status, questions, signals, wake_at, error } = snapshot;
   mark(change.work.map((part) => part.node).filter(Boolean), "ran");
   if (change.cause === "input") mark(["(start)"], "ran");
   mark(next, "next");
@@ -46,6 +46,7 @@ export function marksOf(snapshot, running) {
   if (next.length === 1 && (signals.length > 0 || wake_at)) mark(next, "waiting");
   mark(questions.flatMap(keysTo), "waiting");
   mark(running.flatMap(keysTo), "running");
-  if (error) mark(culprit(error), "failed");
+  const failed = tasks.filter((task) => task.status === "failed").map((task) => task.node);
+  if (error) mark([...failed, ...culprit(error)], "failed");
   return marks;
 }
