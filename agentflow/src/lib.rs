@@ -120,7 +120,7 @@ pub use codec::{CodecError, Payload, Stored};
 pub use context::{
     Answered, Ctx, DiscardedStep, Effect, EffectState, NodeName, Origin, Phase, Question, Waiting,
 };
-pub use error::{Error, ErrorKind, NodeError, Result};
+pub use error::{Error, ErrorKind, Hopeless, NodeError, Result};
 pub use graph::Retry;
 pub use log::{
     AskedAgain, CallId, CallKind, Caller, Cause, Place, RunId, RunSettings, RunStatus, Segment,

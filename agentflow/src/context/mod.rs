@@ -129,6 +129,12 @@ impl<D> Ctx<D> {
         Ctx { deps: Arc::new(()), task: self.task.part(names) }
     }
 
+    /// The names of the [part](Self::part) that this is, after those of the parts that it is in.
+    /// Each is cut to 128 bytes.
+    pub fn part_names(&self) -> &[String] {
+        &self.task.local().names
+    }
+
     /// Whether something asked through this context, or through a part of it, has to wait. The task
     /// then pauses, whatever it returns.
     pub fn is_pausing(&self) -> bool {

@@ -60,6 +60,12 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// See [`NodeError::is_recoverable`](crate::NodeError::is_recoverable).
+    pub fn is_recoverable(self) -> bool {
+        use ErrorKind::*;
+        !matches!(self, Panic | Incompatible | Corrupt | Storage | Lost)
+    }
+
     /// The HTTP status that suits it, for a handler of your own.
     pub fn http_status(self) -> u16 {
         use ErrorKind::*;

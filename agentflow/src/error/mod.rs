@@ -4,8 +4,7 @@ mod kind;
 mod node;
 
 pub use kind::ErrorKind;
-pub(crate) use node::Hopeless;
-pub use node::NodeError;
+pub use node::{Hopeless, NodeError};
 
 use crate::{
     checkpoint::{StorageError, StorageErrorKind},

@@ -3,6 +3,7 @@ use crate::{plumbing::causes, state::reducers::Refusal};
 use std::{error::Error as StdError, fmt};
 
 /// Among an error's causes, this makes it permanent, whatever wraps it on its way out of a node.
+/// An error type of your own gives it as its `source` where `#[retry]` should give up at once.
 #[derive(Debug)]
 pub struct Hopeless;
 
@@ -41,8 +42,7 @@ impl NodeError {
     /// a bug, a bad deploy or a failing back end: the step would commit, and a paused subgraph
     /// would be gone.
     pub fn is_recoverable(&self) -> bool {
-        use ErrorKind::*;
-        !matches!(self.0.kind(), Panic | Incompatible | Corrupt | Storage | Lost)
+        self.0.kind().is_recoverable()
     }
 
     /// Whether it is a panic, which only `#[on_error(f, panics)]` is given.

@@ -66,6 +66,11 @@ impl AnyThread {
         &self.log.thread
     }
 
+    /// Where it is kept.
+    pub fn checkpointer(&self) -> &Arc<dyn Checkpointer> {
+        &self.log.checkpointer
+    }
+
     /// Its status, labels, owner and times, or `None` if it does not exist. No record is read.
     pub async fn summary(&self) -> Result<Option<Summary>, Error> {
         let summary = self.blamed(self.log.summary().await)?;
