@@ -17,7 +17,8 @@ pub struct DiscardedStep {
     /// The effects that its tasks began, those of subgraphs in flight included.
     pub effects: Vec<Effect>,
     /// Whether an effect that is not listed is sure not to have begun. That is not so for a step
-    /// that a fork or a rewind copied, or that was stored in format 1.
+    /// that a fork or a rewind copied, that was dropped by a rewind or before one, or that was
+    /// stored in format 1.
     pub is_complete: bool,
 }
 

@@ -68,6 +68,8 @@ impl Facts {
             _ => self.discard(step, replaced, checkpoint.visit),
         }
         let is_copy = checkpoint.cause == Cause::Fork || checkpoint.parent.is_some();
+        // The branch that is left may have gone on to do what those steps never began.
+        self.discarded.iter_mut().for_each(|step| step.has_unknown_past |= is_copy);
         match checkpoint.cause {
             Cause::Abandon => self.close(RunStatus::Abandoned, stamp),
             Cause::Input => self.close(RunStatus::Superseded, stamp),
@@ -84,7 +86,9 @@ impl Facts {
         let nodes = nodes.into_iter().map(str::to_owned).collect();
         let has_unknown_past = facts.has_unknown_past();
         if self.discarded.len() == MAX_DISCARDED {
-            self.discarded.remove(0);
+            // Many failed tries must not push out what was done to the world.
+            let idle = self.discarded.iter().position(|step| step.effects.is_empty());
+            self.discarded.remove(idle.unwrap_or(0));
         }
         self.discarded.push(Discarded {
             step,
