@@ -308,7 +308,12 @@ impl<G: DurableGraph> Beginning<'_, G> {
             thread.open(opening, Status::Running)?;
         }
         thread.wake_all_unless_news();
-        let run = RunStart { settings: settings.or(run.settings.clone()), ..run };
+        // A host's settings are only defaults.
+        let settings = match self.mode {
+            Mode::Host => run.settings.clone().or(settings),
+            _ => settings.or(run.settings.clone()),
+        };
+        let run = RunStart { settings, ..run };
         Ok(Ready { board, keeper, call: Some(call), run: Some(run), update: None })
     }
 
