@@ -1,4 +1,4 @@
-use crate::error::Hopeless;
+use crate::Hopeless;
 use std::{error::Error, fmt, time::Duration};
 
 /// What kind of thing kept a model from replying.

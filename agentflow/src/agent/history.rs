@@ -3,7 +3,7 @@
 use super::Message;
 use std::{borrow::Cow, collections::HashMap};
 
-const ABANDONED: &str = "this call was abandoned, so it may or may not have run";
+pub(super) const ABANDONED: &str = "this call was abandoned, so it may or may not have run";
 
 /// The newest messages that fit in `max_bytes` of text, as a history that every provider takes.
 ///
@@ -15,6 +15,18 @@ const ABANDONED: &str = "this call was abandoned, so it may or may not have run"
 pub fn recent(messages: &[Message], max_bytes: usize) -> Cow<'_, [Message]> {
     let trimmed = trim(messages, max_bytes);
     if is_paired(&trimmed) { trimmed } else { pair(&trimmed).into() }
+}
+
+/// What [`recent`] gives once `late` results are appended. Only what is kept is copied.
+pub(super) fn recent_with<'a>(
+    messages: &'a [Message],
+    late: &[Message],
+    max_bytes: usize,
+) -> Cow<'a, [Message]> {
+    if late.is_empty() {
+        return recent(messages, max_bytes);
+    }
+    recent(&[&trim(messages, max_bytes), late].concat(), max_bytes).into_owned().into()
 }
 
 fn trim(messages: &[Message], max_bytes: usize) -> Cow<'_, [Message]> {

@@ -1,6 +1,6 @@
 //! What the clients of models and of MCP servers share.
 
-use crate::plumbing::causes;
+use super::support::causes;
 use reqwest::{Client, Url, header::HeaderMap, redirect::Policy};
 use std::{error::Error, net::IpAddr, time::Duration};
 

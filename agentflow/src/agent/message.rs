@@ -2,7 +2,12 @@
 
 use super::Usage;
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{
+    fmt,
+    hash::{BuildHasher, RandomState},
+    process,
+    time::SystemTime,
+};
 
 /// One entry of a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +91,8 @@ pub struct MessageId(String);
 impl MessageId {
     /// An id that no other message has.
     pub fn random() -> Self {
-        Self(format!("{:016x}", crate::plumbing::random() as u64))
+        // `RandomState` is keyed from the system's randomness, and anew at each call.
+        Self(format!("{:016x}", RandomState::new().hash_one((SystemTime::now(), process::id()))))
     }
 
     /// The id as text.
@@ -186,6 +192,12 @@ impl ToolCall {
 
     pub(super) fn new_id() -> String {
         format!("call_{}", MessageId::random())
+    }
+
+    /// Whether its id has the form of those that [`new`](Self::new) makes up.
+    pub(super) fn has_made_up_id(&self) -> bool {
+        let digits = self.id.strip_prefix("call_");
+        digits.is_some_and(|it| it.len() == 16 && it.bytes().all(|digit| digit.is_ascii_hexdigit()))
     }
 
     /// The result of this call, when the tool did its work.

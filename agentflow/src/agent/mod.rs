@@ -13,6 +13,7 @@ mod event;
 mod history;
 #[cfg(any(feature = "mcp", feature = "models"))]
 mod http;
+mod interrupted;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod message;
@@ -24,6 +25,7 @@ mod request;
 #[cfg(any(feature = "acp", feature = "mcp", feature = "models"))]
 mod secrets;
 mod settings;
+mod support;
 mod tool;
 mod tool_loop;
 mod usage;
@@ -33,6 +35,7 @@ pub use conversation::{Conversation, ConversationUpdate};
 pub use error::{ModelError, ModelErrorKind};
 pub use event::AgentEvent;
 pub use history::recent;
+pub use interrupted::interrupted;
 #[cfg(feature = "mcp")]
 pub use mcp::{Mcp, McpError};
 pub use message::{Finish, Message, MessageId, Reply, ToolCall, ToolResult};

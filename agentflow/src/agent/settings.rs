@@ -1,4 +1,4 @@
-use super::{Message, Model, Request, Tool, ToolSpec, recent};
+use super::{Message, Model, Request, Tool, ToolSpec, history::recent_with};
 use std::{fmt, sync::Arc};
 
 /// The deps of a [`ToolLoop`](super::ToolLoop): a model, its instructions and tools, and limits.
@@ -55,17 +55,22 @@ impl Agent {
         Self { max_turns: turns, ..self }
     }
 
-    /// Sets how many bytes of history the model is sent, as [`recent`] counts them. The default is
+    /// Sets how many bytes of history the model is sent, as [`recent`](super::recent) counts them. The default is
     /// 400,000, or about 100,000 tokens of English.
     pub fn max_history(self, bytes: usize) -> Self {
         Self { max_history: bytes, ..self }
     }
 
-    pub(super) fn request<'a>(&'a self, messages: &'a [Message]) -> Result<Request<'a>, &'a str> {
+    pub(super) fn request<'a>(
+        &'a self,
+        messages: &'a [Message],
+        late: &[Message],
+    ) -> Result<Request<'a>, &'a str> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake);
         }
-        let mut request = Request::new(recent(messages, self.max_history)).tools(&self.specs);
+        let history = recent_with(messages, late, self.max_history);
+        let mut request = Request::new(history).tools(&self.specs);
         if request.messages.is_empty() {
             return Err("the conversation has no message to reply to");
         }

@@ -1,13 +1,21 @@
 //! A function that a model may call.
 
-use super::{Approval, Schema, ToolCall, ToolResult, ToolSpec};
-use crate::{Ctx, Error, ErrorKind, Result, context::Tap};
+use super::{Approval, Schema, ToolCall, ToolResult, ToolSpec, support::causes};
+use crate::{Ctx, Error, ErrorKind, Result, checkpoint::StorageError};
 use futures_util::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
-use std::{fmt, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 const DEFAULT_MAX_OUTPUT: usize = 100_000;
+
+/// Stored threads know a call's work by these: the first name of its part, and its effect's key.
+pub(super) const PART: &str = "tool";
+pub(super) const RESULT: &str = "result";
+
+pub(super) fn part_names(call: &ToolCall) -> [&str; 4] {
+    [PART, &call.id, &call.name, &call.arguments]
+}
 
 /// A function that a model may call, with its name, description and schema.
 ///
@@ -125,8 +133,23 @@ impl Tool {
 
     /// Runs one call as [`ToolLoop`](super::ToolLoop) does, for a loop of your own: it asks for any
     /// approval, and records the result. What goes wrong with the call itself is in that result.
+    /// An error that is not [recoverable](ErrorKind::is_recoverable) is returned, and `resume` then
+    /// runs the tool again.
+    ///
+    /// Within another tool, the call may be made with [`ToolCall::new`] each time that tool runs.
     pub async fn call<D>(&self, call: &ToolCall, cx: &Ctx<D>) -> Result<ToolResult, Error> {
-        let part = cx.part(&["tool", &call.id, &call.name, &call.arguments]);
+        if !call.has_made_up_id() || !cx.part_names().iter().any(|name| name == PART) {
+            return self.run(call, cx).await;
+        }
+        // The outer tool runs again after an answer, which holds only for the id that was shown.
+        let first = cx.part(&["inner call", &call.name, &call.arguments]);
+        let id = first.once("id", async { Ok(call.id.clone()) }).await?;
+        let result = self.run(&ToolCall { id, ..call.clone() }, cx).await?;
+        Ok(ToolResult { call: call.id.clone(), ..result })
+    }
+
+    async fn run<D>(&self, call: &ToolCall, cx: &Ctx<D>) -> Result<ToolResult, Error> {
+        let part = cx.part(&part_names(call));
         // Some models write nothing at all, or `null`, for a tool that takes nothing.
         let arguments =
             if matches!(call.arguments.trim(), "" | "null") { "{}" } else { &call.arguments };
@@ -150,21 +173,22 @@ impl Tool {
         let result = async {
             Ok(match self.finish(work, &part).await {
                 // `once` would miss a wait in a task that the tool has spawned.
-                _ if part.task.must_wait() => {
+                _ if part.is_pausing() => {
                     return Err(Error::new(ErrorKind::Paused, "the tool has paused").into());
                 }
                 Ok(text) => call.succeeded(self.clip(text)),
-                Err(error) => call.failed(self.clip(error.to_string())),
+                Err(error) => call.failed(self.clip(recoverable(error.into_error())?.to_string())),
             })
         };
         // Unlike `#[memo]`, this outlasts an edit of the thread.
-        part.once("result", result).await
+        part.once(RESULT, result).await
     }
 
     async fn finish(&self, work: Work, cx: &Ctx) -> Result<String> {
-        let work = pin!(AssertUnwindSafe(work).catch_unwind());
+        let work = AssertUnwindSafe(work).catch_unwind();
         let ended = match self.timeout {
-            Some(limit) => Tap::within(cx.task.tap(), limit, work)
+            Some(limit) => cx
+                .timeout(limit, work)
                 .await
                 .ok_or_else(|| format!("the tool was cancelled after {limit:?}"))?,
             None => work.await,
@@ -184,6 +208,23 @@ impl Tool {
 impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Tool").field(&self.name()).finish()
+    }
+}
+
+/// Fails if the error must not become a result, however deep the tool has wrapped its cause.
+fn recoverable(error: Error) -> Result<Error, Error> {
+    let kind_of = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<Error>() {
+        // Only a subgraph's names no step. That of a graph which the tool ran by itself is its own.
+        Some(error) if error.kind() == ErrorKind::Panic && error.step().is_some() => None,
+        Some(error) => Some(error.kind()),
+        // `anyhow` hides the outermost error that it holds.
+        None => cause.downcast_ref::<StorageError>().map(|it| Error::from(it.clone()).kind()),
+    };
+    let fatal = causes(&error).filter_map(kind_of).find(|kind| !kind.is_recoverable());
+    match fatal {
+        None => Ok(error),
+        Some(kind) if kind == error.kind() => Err(error),
+        Some(kind) => Err(Error::new(kind, error)),
     }
 }
 

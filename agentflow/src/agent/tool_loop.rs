@@ -1,6 +1,8 @@
 //! The graph that lets a model call tools until it has an answer.
 
-use super::{Agent, AgentEvent, Conversation, ConversationUpdate, Finish, ModelExt};
+use super::{
+    Agent, AgentEvent, Conversation, ConversationUpdate, Finish, Message, ModelExt, interrupted,
+};
 use crate::{Ctx, NodeError, Result, Update, graph};
 
 graph! {
@@ -14,9 +16,17 @@ graph! {
 }
 
 async fn think(state: &Conversation, cx: &Ctx<Agent>) -> Result<ConversationUpdate> {
-    let request = cx.deps().request(&state.messages).map_err(NodeError::permanent)?;
+    let mut added = interrupted(&state.messages, ToolLoopNode::Act, cx);
+    let request = cx.deps().request(&state.messages, &added).map_err(NodeError::permanent)?;
+    for message in &added {
+        if let Message::Tool(result) = message {
+            cx.emit(&AgentEvent::ToolResult { result: result.clone() }).await;
+        }
+    }
     let reply = cx.deps().model.reply_in(cx, request).await?;
-    let update = Conversation::update().usage(reply.usage).push_messages(reply);
+    let update = Conversation::update().usage(reply.usage);
+    added.push(reply.into());
+    let update = update.messages(added);
     // Only a thread resets the count, and in memory a run may begin with the last one's state.
     Ok(if cx.step() == 1 { update.replace_turns(1) } else { update.turns(1) })
 }

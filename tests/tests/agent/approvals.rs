@@ -49,7 +49,7 @@ async fn the_calls_of_an_abandoned_turn_get_results() {
     let (thread, _, model, probe) = waiting(&["a"]).await;
     thread.abandon().await.unwrap();
     thread.run(Conversation::say("never mind")).await.unwrap().done().unwrap();
-    assert_eq!(last_sent(&model), ["this call was abandoned, so it may or may not have run"; 2]);
+    assert_eq!(last_sent(&model), [interrupted::NOT_RUN, "look up"]);
     assert_eq!(model.requests()[1].messages.last(), Some(&Message::user("never mind")));
     assert_eq!(probe.marks(), ["look up"]);
 }
@@ -72,6 +72,29 @@ async fn a_result_given_by_an_edit_stands_in_for_the_tool() {
     thread.resume().await.unwrap().done().unwrap();
     assert_eq!(last_sent(&model), ["paid in cash", "look up"]);
     assert_eq!(probe.marks(), ["look up"]);
+}
+
+/// Middleware. A tool is not given its call, so it makes one up.
+fn wrapped(tool: Tool) -> Tool {
+    Tool::from_spec(tool.spec().clone(), async move |arguments: serde_json::Value, cx: Ctx| {
+        let call = ToolCall::new(tool.name(), arguments.to_string());
+        let result = tool.call(&call, &cx).await?;
+        assert_eq!(result.call, call.id);
+        Ok(result.text)
+    })
+}
+
+#[tokio::test]
+async fn a_wrapped_tool_settles_with_one_approval_for_each_call() {
+    let probe = Probe::default();
+    let pay = wrapped(wrapped(marking("pay", &probe).needs_approval()));
+    let model = ScriptedModel::new().then(calling([call("pay", "a"), call("pay", "a")])).say("ok");
+    let thread = on_thread(Agent::new(model.clone()).tool(pay));
+    let pause = thread.run(Conversation::say("go")).await.unwrap().paused().unwrap();
+    thread.answer(&pause.questions[0].id, true).await.unwrap().paused().unwrap();
+    thread.answer(&pause.questions[1].id, false).await.unwrap().done().unwrap();
+    assert_eq!(last_sent(&model), ["pay a", "the user refused this call"]);
+    assert_eq!(probe.marks(), ["pay a"]);
 }
 
 #[derive(State, Clone, Debug, Default, Serialize, Deserialize)]

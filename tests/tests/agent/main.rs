@@ -3,7 +3,9 @@
 mod approvals;
 mod crash;
 mod delegation;
+mod failures;
 mod history;
+mod interrupted;
 mod replies;
 mod size;
 mod turns;

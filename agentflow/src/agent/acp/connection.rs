@@ -7,10 +7,7 @@ use super::{
     Assignment, CodingAgent, SessionId,
     failure::{Failure, Stage},
 };
-use crate::{
-    agent::{Finish, Usage},
-    plumbing::lock,
-};
+use crate::agent::{Finish, Usage, support::lock};
 use agent_client_protocol::{
     AcpAgent, AcpAgentConfig, Agent, Client, Error, ErrorCode, is_incoming_transport_closed,
     on_receive_notification, on_receive_request,

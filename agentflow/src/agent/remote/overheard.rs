@@ -1,6 +1,6 @@
 //! What genai passes over or gets wrong, taken from a reply's frames as they go by.
 
-use crate::plumbing::lock;
+use crate::agent::support::lock;
 use genai::chat::{self, ChatOptions};
 use serde::de::IgnoredAny;
 use serde_json::Value;
