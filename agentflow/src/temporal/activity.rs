@@ -1,22 +1,18 @@
-//! What a worker does with a thread. The log alone says what is left to do, so any of it may be
-//! tried again.
+//! The activities. They only beat and wait: their work is done on the runtime of the nodes, which
+//! may be blocked.
 
-use super::messages::{Order, Report};
-use crate::{
-    App, Error, ErrorKind, OnThread, Outcome, Pause, PauseReason, Progress, Run,
-    graph::DurableGraph,
+use super::{
+    messages::{Order, Report},
+    steps::Assignment,
 };
-use futures_util::future::BoxFuture;
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
+use crate::{Error, ErrorKind, host::Host};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 use temporalio_macros::activities;
 use temporalio_sdk::{
     ApplicationFailure,
     activities::{ActivityContext, ActivityError},
 };
-use tokio::{sync::watch, task::JoinSet, time::sleep};
-
-/// How often to try for a thread that another runner holds, such as a dead one with a lease.
-pub const BUSY_POLL: Duration = Duration::from_millis(200);
+use tokio::{runtime::Handle, sync::oneshot, time::sleep};
 
 /// The wait before a thread that this worker cannot open is offered again. During a deploy,
 /// another worker may be able to.
@@ -26,78 +22,12 @@ const REFUSAL_DELAY: Duration = Duration::from_millis(250);
 /// tries per activity, so without that each death in a long, healthy run would bring it nearer the last.
 const PROBATION: Duration = Duration::from_secs(30);
 
-/// Turns true when the worker is to stop, and closes when it is dropped.
-pub type Stopping = watch::Receiver<bool>;
-
-/// A registered graph, without its type.
-pub trait Runner: Send + Sync {
-    fn take_steps(
-        &self,
-        id: &str,
-        stopping: Stopping,
-        is_retry: bool,
-    ) -> BoxFuture<'_, Result<Report, Error>>;
-    fn abandon(&self, id: &str) -> BoxFuture<'_, Result<Report, Error>>;
-}
-
-pub struct Registered<G, F> {
-    pub app: App<G>,
-    pub settings: F,
-}
-
-impl<G, F> Runner for Registered<G, F>
-where
-    G: DurableGraph,
-    F: Fn(Run<G, OnThread<G>>) -> Run<G, OnThread<G>> + Send + Sync,
-{
-    fn take_steps(
-        &self,
-        id: &str,
-        mut stopping: Stopping,
-        is_retry: bool,
-    ) -> BoxFuture<'_, Result<Report, Error>> {
-        let thread = self.app.thread(id);
-        Box::pin(async move {
-            if *stopping.borrow() {
-                return Ok(Report::HandedOver);
-            }
-            let stop = async move {
-                tokio::select! {
-                    _ = stopping.wait_for(|&stop| stop) => {}
-                    () = sleep(PROBATION), if is_retry => {}
-                }
-            };
-            let error = match (self.settings)(thread.wake()).suspend_on(stop).await {
-                Ok(Outcome::Paused(Pause { reason: PauseReason::Stopped, .. })) => {
-                    return Ok(Report::HandedOver);
-                }
-                Ok(outcome) => return Ok(at_rest(outcome)),
-                Err(error) => error,
-            };
-            match thread.progress().await? {
-                Progress::Underway if error.kind() == ErrorKind::NotDue => Ok(Report::HandedOver),
-                Progress::Underway => Err(error),
-                Progress::Ended(outcome) => Ok(at_rest(outcome)),
-                Progress::Failed(_) => Ok(Report::Failed),
-                Progress::Abandoned => Ok(Report::Idle),
-            }
-        })
-    }
-
-    fn abandon(&self, id: &str) -> BoxFuture<'_, Result<Report, Error>> {
-        let thread = self.app.thread(id);
-        Box::pin(async move { thread.abandon().await.map(|()| Report::Idle) })
-    }
-}
-
-fn at_rest<S>(outcome: Outcome<S>) -> Report {
-    let waiting = outcome.paused().filter(|pause| pause.reason == PauseReason::Waiting);
-    waiting.and_then(|pause| pause.wake_at).map_or(Report::Idle, Report::Sleeping)
-}
-
 pub struct Runners {
-    pub graphs: BTreeMap<&'static str, Arc<dyn Runner>>,
-    pub stopping: Stopping,
+    pub host: Host,
+    /// The runtime that the host was started on.
+    pub nodes: Handle,
+    /// Cloned by each activity, so that its count tells how many slots are taken.
+    pub slot: Arc<()>,
 }
 
 #[activities]
@@ -108,10 +38,18 @@ impl Runners {
         ctx: ActivityContext,
         order: Order,
     ) -> Result<Report, ActivityError> {
-        let runner = self.runner(&order).map_err(refusal)?;
-        let is_retry = ctx.info().attempt > 1;
-        self.attend(&ctx, || runner.take_steps(&order.thread, self.stopping.clone(), is_retry))
-            .await
+        let assignment = self.assign(order).map_err(refusal)?;
+        let ((_attending, taken_back), is_retry) =
+            (oneshot::channel::<()>(), ctx.info().attempt > 1);
+        // The step in flight is finished even if Temporal has taken the activity back, as it does
+        // when the workflow hands over. The next activity waits for the thread's claim.
+        let leave = async move {
+            tokio::select! {
+                _ = taken_back => {}
+                () = sleep(PROBATION), if is_retry => {}
+            }
+        };
+        self.attend(&ctx, async move { assignment.take_steps(leave).await }).await
     }
 
     #[activity(name = "agentflow.abandon")]
@@ -120,48 +58,42 @@ impl Runners {
         ctx: ActivityContext,
         order: Order,
     ) -> Result<Report, ActivityError> {
-        let runner = self.runner(&order).map_err(refusal)?;
-        self.attend(&ctx, || runner.abandon(&order.thread)).await
+        let assignment = self.assign(order).map_err(refusal)?;
+        self.attend(&ctx, async move { assignment.abandon().await }).await
     }
 }
 
 impl Runners {
-    fn runner(&self, order: &Order) -> Result<&dyn Runner, Error> {
-        self.graphs.get(&*order.graph).map(AsRef::as_ref).ok_or_else(|| {
-            let known: Vec<_> = self.graphs.keys().copied().collect();
+    fn assign(&self, Order { graph, thread, .. }: Order) -> Result<Assignment, Error> {
+        let known = self.host.graphs().find(|(_, it)| it.topology().answers_to(&graph));
+        let (name, hosted) = known.ok_or_else(|| {
+            let known: Vec<_> = self.host.graphs().map(|(name, _)| name).collect();
             let message =
-                format!("the worker has no graph `{}`, only `{}`", order.graph, known.join("`, `"));
+                format!("the worker has no graph `{graph}`, only `{}`", known.join("`, `"));
             Error::new(ErrorKind::NotFound, message)
-        })
+        })?;
+        let (host, graph, thread) = (self.host.clone(), name.to_owned(), hosted.thread(&thread));
+        Ok(Assignment { host, graph, thread })
     }
 
-    /// Does `work` once the thread is free, with a heartbeat. Drops it if Temporal takes it back.
-    async fn attend<'a>(
+    async fn attend(
         &self,
         ctx: &ActivityContext,
-        work: impl Fn() -> BoxFuture<'a, Result<Report, Error>>,
+        work: impl Future<Output = Result<Report, Error>> + Send + 'static,
     ) -> Result<Report, ActivityError> {
-        // On a task of its own, so that a node which blocks does not look like a dead worker.
-        let mut heart = JoinSet::new();
-        heart.spawn(beat(ctx.clone()));
-        let work = async {
-            loop {
-                match work().await {
-                    Err(error) if error.kind() == ErrorKind::Busy => sleep(BUSY_POLL).await,
-                    ended => break ended,
-                }
-            }
-        };
-        let mut stopping = self.stopping.clone();
+        let _slot = self.slot.clone();
         tokio::select! {
-            ended = work => ended.map_err(refusal),
+            ended = self.nodes.spawn(work) => match ended {
+                Ok(ended) => ended.map_err(refusal),
+                Err(why) => Err(ApplicationFailure::new(format!("the worker broke off: {why}")).into()),
+            },
             () = ctx.cancelled() => Err(ActivityError::cancelled()),
-            _ = stopping.wait_for(|_| false) => Err(ApplicationFailure::new("the worker was dropped").into()),
+            never = beat(ctx) => match never {},
         }
     }
 }
 
-async fn beat(ctx: ActivityContext) -> Infallible {
+async fn beat(ctx: &ActivityContext) -> Infallible {
     let pace = ctx.info().heartbeat_timeout.map_or(Duration::from_secs(1), |limit| limit / 5);
     loop {
         sleep(pace).await;

@@ -5,26 +5,26 @@ use super::{
     messages::{Nudge, Order},
     workflow::ThreadWorkflow,
 };
-use crate::{Error, ErrorKind, log::Id};
-use std::time::Duration;
+use crate::{Error, ErrorKind};
+use siphasher::sip128::{Hasher128, SipHasher13};
+use std::hash::Hasher;
 use temporalio_client::{
-    Client, WorkflowGetResultOptions, WorkflowHandle, WorkflowStartOptions,
-    errors::{WorkflowGetResultError, WorkflowInteractionError},
+    WorkflowStartOptions,
+    errors::{WorkflowGetResultError, WorkflowStartError},
 };
-use temporalio_common::HasWorkflowDefinition;
 
 /// The longest workflow id that all of Temporal's databases take.
 const MAX_ID_BYTES: usize = 255;
 
+/// How Temporal refuses a signal to a workflow that has had its fill. The refusal has no type.
+const TOO_MANY_SIGNALS: &str = "limit for signal events";
+
 #[derive(Clone)]
 pub struct Link {
-    fleet: Fleet,
+    pub fleet: Fleet,
     order: Order,
     workflow: String,
 }
-
-/// The run of the workflow that has heard a wake. It ends only after a worker has seen the thread.
-pub struct Woken(WorkflowHandle<Client, <ThreadWorkflow as HasWorkflowDefinition>::Run>);
 
 impl Link {
     pub fn new(fleet: &Fleet, graph: &str, thread: &str) -> Self {
@@ -34,12 +34,8 @@ impl Link {
         Self { fleet: fleet.clone(), order, workflow }
     }
 
-    pub fn takeover(&self) -> Duration {
-        self.order.takeover
-    }
-
     /// Has a worker look at the thread, and starts the workflow if it is not open.
-    pub async fn wake(&self) -> Result<Woken, Error> {
+    pub async fn wake(&self) -> Result<(), Error> {
         let Self { fleet, order, workflow } = self;
         let options =
             WorkflowStartOptions::new(&*fleet.queue, workflow).task_timeout(order.takeover);
@@ -51,49 +47,44 @@ impl Link {
             Nudge::Wake,
             options.build(),
         );
-        started.await.map(Woken).map_err(|why| {
-            let what =
-                "all is recorded, but Temporal could not be told; `outcome` or `adopt` tries again";
-            failed(what, why).on_thread(&order.thread)
-        })
-    }
-
-    /// Nudges the workflow, if it is open.
-    pub async fn nudge(&self, nudge: Nudge) -> Result<(), Error> {
-        let workflow = self.fleet.client.get_workflow_handle::<ThreadWorkflow>(&self.workflow);
-        match workflow.signal(ThreadWorkflow::nudge, nudge, Default::default()).await {
-            Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => Ok(()),
+        match started.await {
+            Ok(_) => Ok(()),
+            // No worker is alive to hand over. The first one hears the nudges before this.
+            Err(WorkflowStartError::Rpc(why)) if why.message().contains(TOO_MANY_SIGNALS) => Ok(()),
             Err(why) => {
-                Err(failed("Temporal could not be told", why).on_thread(&self.order.thread))
+                let what =
+                    "all is recorded, and a worker will find it, but Temporal could not be told";
+                Err(failed(what, why).on_thread(&order.thread))
             }
         }
     }
-}
 
-impl Woken {
-    /// Waits until the workflow leaves the thread at rest, or gives up on it.
-    pub async fn ended(self) -> Result<(), Error> {
-        let this_run = WorkflowGetResultOptions::builder().follow_runs(false).build();
-        match self.0.get_result(this_run).await {
-            Ok(())
-            | Err(
-                WorkflowGetResultError::ContinuedAsNew | WorkflowGetResultError::Cancelled { .. },
-            ) => Ok(()),
-            Err(WorkflowGetResultError::Failed(failure)) => {
-                let causes = std::iter::successors(Some(&*failure), |failure| failure.cause());
-                let why = &causes.last().unwrap_or(&failure).failure().message;
-                Err(Error::new(ErrorKind::Fleet, format!("no worker could run it: {why}")))
-            }
-            Err(why) => Err(failed("cannot wait for the thread", why)),
+    /// Finishes only if the workflow that was last woken runs out of tries. Any other end of it
+    /// says nothing that the log does not.
+    pub async fn given_up(&self) -> Error {
+        let workflow = self.fleet.client.get_workflow_handle::<ThreadWorkflow>(&self.workflow);
+        if let Err(WorkflowGetResultError::Failed(failure)) =
+            workflow.get_result(Default::default()).await
+            && let Some(cause) = std::iter::successors(failure.cause(), |it| it.cause()).last()
+        {
+            let message = format!("no worker could run it: {}", cause.failure().message);
+            return Error::new(ErrorKind::Fleet, message).on_thread(&self.order.thread);
         }
+        std::future::pending().await
     }
 }
 
 /// `queue/graph/thread`, or a hash where Temporal would refuse that or two threads could share it.
+/// Open workflows are found by it, so it must never change.
 fn workflow_id(queue: &str, graph: &str, thread: &str) -> String {
     let plain = format!("{queue}/{graph}/{thread}");
     if plain.len() <= MAX_ID_BYTES && !plain.contains(char::is_control) && !queue.contains('/') {
         return plain;
     }
-    format!("agentflow-{}", Id(0).child(&[queue, graph, thread].map(str::as_bytes)))
+    let mut hasher = SipHasher13::new();
+    for part in [queue, graph, thread] {
+        hasher.write(&(part.len() as u64).to_le_bytes());
+        hasher.write(part.as_bytes());
+    }
+    format!("agentflow-{:032x}", hasher.finish128().as_u128())
 }

@@ -19,7 +19,7 @@ pub struct Order {
 pub enum Nudge {
     /// The log has changed, so look at it.
     Wake,
-    /// Take the thread from its worker.
+    /// Take the thread from its worker. No client sends this, but open workflows may have heard it.
     Hold,
 }
 
@@ -29,7 +29,7 @@ pub enum Nudge {
 pub enum Report {
     /// It has steps to take.
     HandedOver,
-    /// It needs no worker before this time.
+    /// It needs no worker before this time: that of a timer, or the end of a recovery's backoff.
     Sleeping(SystemTime),
     /// It needs no worker until a client says so.
     Idle,

@@ -22,10 +22,14 @@
 //! ```
 
 mod activity;
+mod cancel;
 mod client;
 mod link;
 mod messages;
+mod outcome;
 mod run;
+mod steps;
+mod sweep;
 mod worker;
 mod workflow;
 
@@ -41,10 +45,14 @@ use temporalio_client::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The label that holds the queue of a fleet's thread. Workers look after the threads that have it.
+pub const QUEUE_LABEL: &str = "agentflow.queue";
+
 /// A connection to Temporal, and the queue that a set of workers serves. It is cheap to clone.
 #[derive(Clone)]
 pub struct Fleet {
     client: Client,
+    settings: Arc<(ConnectionOptions, ClientOptions)>,
     queue: Arc<str>,
     takeover: Duration,
 }
@@ -73,13 +81,9 @@ impl Fleet {
         connection.connect_timeout = Some(CONNECT_TIMEOUT);
         // No message is long enough to gain from it.
         connection.grpc_compression = GrpcCompression::None;
-        let target = &connection.target;
-        let port = target.port_or_known_default().unwrap_or_default();
-        let place = format!("{}:{port}", target.host_str().unwrap_or_default());
-        let client = Client::connect(connection, options)
-            .await
-            .map_err(|why| failed(format_args!("cannot reach Temporal at {place}"), why))?;
-        Ok(Self { client, queue: "agentflow".into(), takeover: Duration::from_secs(10) })
+        let settings = Arc::new((connection, options));
+        let client = connect(&settings).await?;
+        Ok(Self { client, settings, queue: "agentflow".into(), takeover: Duration::from_secs(10) })
     }
 
     /// Sets Temporal's task queue: `agentflow` by default. All the workers of a queue must register
@@ -91,6 +95,7 @@ impl Fleet {
 
     /// Sets how long a worker may be silent before the threads that this client starts go to
     /// another: 10 s by default, from 1 s to 2 minutes. The checkpointer's lease must run out too.
+    /// A worker looks twice in this time for threads that Temporal has not been told of.
     #[must_use]
     pub fn with_takeover(self, after: Duration) -> Self {
         Self { takeover: after.clamp(Duration::from_secs(1), Duration::from_secs(120)), ..self }
@@ -111,6 +116,18 @@ impl fmt::Debug for Fleet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Fleet").field("queue", &self.queue).finish_non_exhaustive()
     }
+}
+
+/// The connection is driven by the runtime that this is called on.
+async fn connect(
+    (connection, options): &(ConnectionOptions, ClientOptions),
+) -> Result<Client, Error> {
+    let target = &connection.target;
+    let port = target.port_or_known_default().unwrap_or_default();
+    let place = format!("{}:{port}", target.host_str().unwrap_or_default());
+    Client::connect(connection.clone(), options.clone())
+        .await
+        .map_err(|why| failed(format_args!("cannot reach Temporal at {place}"), why))
 }
 
 fn misconfigured(why: impl fmt::Display) -> Error {

@@ -1,26 +1,17 @@
-use super::{
-    Fleet,
-    activity::{Registered, Runner, Runners, Stopping},
-    failed,
-    workflow::ThreadWorkflow,
+use super::{Fleet, activity::Runners, connect, failed, sweep::sweep, workflow::ThreadWorkflow};
+use crate::{
+    App, Error, ErrorKind, OnThread, Run,
+    checkpoint::Checkpointer,
+    graph::{DurableGraph, Topology},
+    host::{Host, HostBuilder},
 };
-use crate::{App, Error, ErrorKind, OnThread, Run, graph::DurableGraph};
-use std::{
-    collections::BTreeMap,
-    fmt,
-    sync::Arc,
-    sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
-};
+use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::{
     Runtime, WorkerOptions,
     runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
 };
-use tokio::{
-    runtime::Handle,
-    sync::{oneshot, watch},
-};
+use tokio::{runtime::Handle, sync::oneshot};
 
 /// Workflow tasks take a moment each, whatever the threads do.
 const WORKFLOW_SLOTS: usize = 100;
@@ -31,8 +22,14 @@ const CANNOT_START: &str = "the worker cannot start";
 #[must_use = "a worker does nothing until `run_until`"]
 pub struct Worker {
     fleet: Fleet,
-    graphs: Vec<(&'static str, Arc<dyn Runner>)>,
+    graphs: Vec<Registered>,
     slots: usize,
+}
+
+struct Registered {
+    topology: &'static Topology,
+    checkpointer: Arc<dyn Checkpointer>,
+    add: Box<dyn FnOnce(HostBuilder) -> HostBuilder + Send + Sync>,
 }
 
 impl Worker {
@@ -45,16 +42,16 @@ impl Worker {
         self.register_with(app, |run| run)
     }
 
-    /// The same, with settings for each run, such as `|run| run.step_limit(5000)`. Limits count
-    /// anew whenever a worker takes the thread up. `stop_on` has no effect.
+    /// The same, with limits for the runs that set none, such as `|run| run.step_limit(5000)`.
+    /// `stop_on` has no effect.
     pub fn register_with<G: DurableGraph>(
         mut self,
         app: App<G>,
         settings: impl Fn(Run<G, OnThread<G>>) -> Run<G, OnThread<G>> + Send + Sync + 'static,
     ) -> Self {
-        let runner: Arc<dyn Runner> = Arc::new(Registered { app, settings });
-        let names = G::TOPOLOGY.aliases.iter().chain([&G::TOPOLOGY.name]);
-        self.graphs.extend(names.map(|&name| (name, runner.clone())));
+        let (topology, checkpointer) = (G::TOPOLOGY, app.checkpointer().clone());
+        let add = Box::new(move |host: HostBuilder| host.app(topology.name, app, settings));
+        self.graphs.push(Registered { topology, checkpointer, add });
         self
     }
 
@@ -68,92 +65,111 @@ impl Worker {
     /// Works until `shutdown` finishes. Each thread then stops at its next barrier and goes to
     /// another worker at once, and this returns.
     ///
-    /// Dropping the future drops the steps in flight, as a crash would.
+    /// Nodes run on the caller's runtime. Dropping the future drops their steps in flight.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
-        let (ask_to_stop, asked) = oneshot::channel();
-        // The SDK's future is not `Send`. Nodes still run on the caller's runtime.
-        let runtime = Handle::current();
-        let (_alive, dropped) = oneshot::channel::<()>();
-        let mut working = tokio::task::spawn_blocking(move || {
-            runtime.block_on(async {
-                tokio::select! {
-                    biased;
-                    _ = dropped => Ok(()),
-                    ended = self.work(asked) => ended,
-                }
-            })
+        let Self { fleet, graphs, slots } = self;
+        let (host, nodes, slot) = (start_host(graphs)?, Handle::current(), Arc::new(()));
+        let _abort = OnDrop(|| {
+            let host = host.clone();
+            nodes.spawn(async move { host.shutdown(Duration::ZERO).await });
         });
-        let shutdown = async {
-            shutdown.await;
-            _ = ask_to_stop.send(());
-        };
+        // The runners hold one count, and each activity another.
+        let taken = Arc::downgrade(&slot);
+        let has_room = || taken.strong_count() <= slots;
+        let runners = Runners { host: host.clone(), nodes: nodes.clone(), slot };
+
+        // A thread and a connection of its own, so that no node can hold up a heartbeat.
+        let ((ask_to_stop, asked), (report, mut working)) =
+            (oneshot::channel(), oneshot::channel());
+        let settings = fleet.clone();
+        let polling = move || poll(&settings, runners, slots, asked);
+        let thread = std::thread::Builder::new().name("agentflow-temporal".to_owned());
+        thread.spawn(move || report.send(polling())).map_err(|why| failed(CANNOT_START, why))?;
+
         let ended = tokio::select! {
-            ended = &mut working => ended,
-            () = shutdown => working.await,
+            ended = &mut working => Some(ended),
+            _ = shutdown => None,
+            never = sweep(&fleet, &host, has_room) => match never {},
         };
+        drop(ask_to_stop);
+        let ended = match ended {
+            Some(ended) => ended,
+            None => working.await,
+        };
+        host.shutdown(Duration::MAX).await;
         ended.map_err(|why| failed("the worker crashed", why))?
     }
+}
 
-    async fn work(self, asked_to_stop: oneshot::Receiver<()>) -> Result<(), Error> {
-        let (stop, stopping) = watch::channel(false);
-        let client = self.fleet.client.clone();
-        let options = self.into_options(stopping)?;
+fn start_host(graphs: Vec<Registered>) -> Result<Host, Error> {
+    let invalid = |message: String| Err(Error::new(ErrorKind::InvalidInput, message));
+    let mut names = HashSet::new();
+    if let Some(name) =
+        graphs.iter().flat_map(|it| it.topology.names()).find(|&it| !names.insert(it))
+    {
+        return invalid(format!("two graphs are named `{name}`; give each its own queue"));
+    }
+    let Some(first) = graphs.first() else {
+        return invalid("the worker has no graph; `register` one".to_owned());
+    };
+    // Temporal keeps the timers, and the slots are the limit.
+    let host = Host::builder(first.checkpointer.clone()).without_scheduler().max_calls(usize::MAX);
+    Ok(graphs.into_iter().fold(host, |host, graph| (graph.add)(host)).start())
+}
+
+/// Takes Temporal's tasks, on a runtime of its own, until the sender of `stop` is dropped.
+fn poll(
+    fleet: &Fleet,
+    runners: Runners,
+    slots: usize,
+    stop: oneshot::Receiver<()>,
+) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|why| failed(CANNOT_START, why))?.block_on(async {
+        let (host, nodes) = (runners.host.clone(), runners.nodes.clone());
+        let (client, options) = (connect(&fleet.settings).await?, options(fleet, runners, slots)?);
         let runtime = Runtime::from_current_tokio(Default::default())
             .map_err(|why| failed(CANNOT_START, why))?;
         let mut worker = temporalio_sdk::Worker::new(&runtime, client, options)
             .map_err(|why| failed(CANNOT_START, why))?;
-        let stop_polling = StopPolling(worker.shutdown_handle());
+        let stop_polling = worker.shutdown_handle();
         let wind_down = async {
-            _ = asked_to_stop.await;
+            _ = stop.await;
             // In this order, so that no thread that is handed over comes back here.
-            drop(stop_polling);
-            stop.send_replace(true);
+            stop_polling();
+            nodes.spawn(async move { host.shutdown(Duration::MAX).await });
             std::future::pending().await
         };
         tokio::select! {
             ended = worker.run() => ended.map_err(|why| failed("the worker failed", why)),
             never = wind_down => never,
         }
-    }
-
-    fn into_options(self, stopping: Stopping) -> Result<WorkerOptions, Error> {
-        let invalid = |message: String| Err(Error::new(ErrorKind::InvalidInput, message));
-        let mut graphs = BTreeMap::new();
-        for (name, runner) in self.graphs {
-            if graphs.insert(name, runner).is_some() {
-                return invalid(format!("two graphs are named `{name}`; give each its own queue"));
-            }
-        }
-        if graphs.is_empty() {
-            return invalid("the worker has no graph; `register` one".to_owned());
-        }
-        let slots = TunerHolder::builder()
-            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(self.slots))
-            .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
-            .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
-            .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
-        // The SDK refuses two workers with one connection, queue and build id.
-        static WORKERS: AtomicU64 = AtomicU64::new(0);
-        let number = WORKERS.fetch_add(1, Ordering::Relaxed);
-        let build = format!("agentflow-{}-{number}", env!("CARGO_PKG_VERSION"));
-        let options = WorkerOptions::new(&*self.fleet.queue)
-            .register_workflow::<ThreadWorkflow>()
-            .map_err(|why| failed(CANNOT_START, why))?
-            .register_activities(Runners { graphs, stopping })
-            .tuner(slots.build())
-            .deployment_options(WorkerDeploymentOptions::from_build_id(build))
-            // A cached workflow would wait for its worker, dead or not. Ours replay in a few events.
-            .max_cached_workflows(0)
-            // The activity sets the pace of its heartbeats.
-            .max_heartbeat_throttle_interval(Duration::from_millis(100));
-        Ok(options.build())
-    }
+    })
 }
 
-/// However the worker ends, it must ask Temporal for no more work.
-struct StopPolling<F: Fn()>(F);
+fn options(fleet: &Fleet, runners: Runners, slots: usize) -> Result<WorkerOptions, Error> {
+    let slots = TunerHolder::builder()
+        .activity_task_slot_supplier(FixedSizeSlotSupplier::new(slots))
+        .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
+        .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+        .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
+    let build = format!("agentflow-{}", env!("CARGO_PKG_VERSION"));
+    let options = WorkerOptions::new(&*fleet.queue)
+        .register_workflow::<ThreadWorkflow>()
+        .map_err(|why| failed(CANNOT_START, why))?
+        .register_activities(runners)
+        .tuner(slots.build())
+        .deployment_options(WorkerDeploymentOptions::from_build_id(build))
+        // A cached workflow would wait for its worker, dead or not. Ours replay in a few events.
+        .max_cached_workflows(0)
+        // The activity sets the pace of its heartbeats.
+        .max_heartbeat_throttle_interval(Duration::from_millis(100));
+    Ok(options.build())
+}
 
-impl<F: Fn()> Drop for StopPolling<F> {
+struct OnDrop<F: Fn()>(F);
+
+impl<F: Fn()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         self.0();
     }
@@ -161,7 +177,7 @@ impl<F: Fn()> Drop for StopPolling<F> {
 
 impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let graphs: Vec<_> = self.graphs.iter().map(|(name, _)| name).collect();
+        let graphs: Vec<_> = self.graphs.iter().map(|it| it.topology.name).collect();
         f.debug_struct("Worker").field("graphs", &graphs).field("slots", &self.slots).finish()
     }
 }

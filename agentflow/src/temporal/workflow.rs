@@ -19,12 +19,16 @@ use temporalio_sdk::{
     WorkflowTermination, workflows::select,
 };
 
-/// How often a thread is handed out before the fleet gives up: some 15 minutes of failures. Only
-/// dead workers and the checkpointer's errors count. A node's failure ends the run at once.
+/// How often a thread is handed out before the workflow gives up: some 15 minutes of failures.
+/// This ends no run. The engine counts the attempts at one that kills its workers.
 const MAX_TRIES: u32 = 25;
 
-/// How long a thread is left free for a client to cancel. If that client dies, the thread goes on.
+/// How long a [`Nudge::Hold`] leaves the thread free.
 const HOLD: Duration = Duration::from_secs(30);
+
+/// How many nudges one run of the workflow hears before it hands over to the next. Temporal takes
+/// 10,000, but the whole history is replayed at each.
+const MAX_NUDGES: u32 = 100;
 
 /// Temporal wants a bound on each activity and timer.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -33,6 +37,7 @@ const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[derive(Default)]
 pub struct ThreadWorkflow {
     nudge: Option<Nudge>,
+    nudges: u32,
 }
 
 type Context = WorkflowContext<ThreadWorkflow>;
@@ -56,19 +61,20 @@ impl ThreadWorkflow {
                 return Err(failure.into());
             }
         };
-        // Ending this run keeps the history short, and tells waiting clients of the pause.
+        // Ending this run keeps the history short.
         match ctx.continue_as_new(Order { wake_at, ..order }, Default::default())? {}
     }
 
     #[signal(name = "nudge")]
     pub fn nudge(&mut self, _: &mut SyncWorkflowContext<Self>, nudge: Nudge) {
         self.nudge = Some(nudge);
+        self.nudges += 1;
     }
 }
 
 /// Has workers run the thread, until one of them leaves it at rest with no nudge unheard.
 async fn drive(ctx: &Context, order: &Order) -> WorkflowResult<Report> {
-    let mut alarm = order.wake_at;
+    let (mut alarm, mut max_nudges) = (order.wake_at, MAX_NUDGES);
     while !ctx.continue_as_new_suggested() {
         if let Some(alarm) = alarm.take() {
             sleep(ctx, alarm).await?;
@@ -79,12 +85,21 @@ async fn drive(ctx: &Context, order: &Order) -> WorkflowResult<Report> {
         }
         let options = options(order, ctx.cancellation_token());
         let mut steps = pin!(ctx.execute_activity(Runners::take_steps, order.clone(), options));
-        let report = select! {
-            report = steps => report,
-            _ = ctx.wait_condition(|it| it.nudge == Some(Nudge::Hold)) => {
-                steps.cancel();
-                steps.await
+        let report = loop {
+            let is_held = |it: &ThreadWorkflow| it.nudge == Some(Nudge::Hold);
+            select! {
+                report = steps => break report,
+                _ = ctx.wait_condition(move |it| is_held(it) || it.nudges >= max_nudges) => {}
             }
+            if ctx.state(is_held) || ctx.cancellation_token().is_cancelled() {
+                steps.cancel();
+                break steps.await;
+            }
+            // Without waiting for the activity, whose step may take any time.
+            if ctx.patched("hand-over-when-nudged") {
+                return Ok(Report::HandedOver);
+            }
+            max_nudges = u32::MAX;
         };
         let has_more = is_nudged(ctx) || matches!(report, Ok(Report::HandedOver));
         if !has_more || ctx.cancellation_token().is_cancelled() {
@@ -114,9 +129,13 @@ async fn sleep(ctx: &Context, until: SystemTime) -> WorkflowResult<()> {
 async fn abandon(ctx: &Context, order: &Order) -> WorkflowResult<Report> {
     ctx.state_mut(|it| it.nudge = None);
     let options = options(order, WorkflowCancellationToken::new());
-    ctx.execute_activity(Runners::abandon, order.clone(), options).await?;
+    let report = ctx.execute_activity(Runners::abandon, order.clone(), options).await?;
     // A nudge since then may be for a new run.
-    if is_nudged(ctx) { Ok(Report::HandedOver) } else { Err(WorkflowTermination::cancelled()) }
+    if is_nudged(ctx) || matches!(report, Report::HandedOver) {
+        Ok(Report::HandedOver)
+    } else {
+        Err(WorkflowTermination::cancelled())
+    }
 }
 
 fn options(order: &Order, cancellation: WorkflowCancellationToken) -> ActivityOptions {

@@ -16,6 +16,8 @@ impl Server {
         let mut command = program();
         command.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1"]);
         command.args(["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]);
+        // In place of 10,000, so that a test can reach it.
+        command.args(["--dynamic-config-value", "history.maximumSignalsPerExecution=250"]);
         command.args(["--port", &port.to_string()]);
         let mut server = Self::start(&mut command, folder, port, format!("127.0.0.1:{port}"));
         server.wait_until(|server| {

@@ -22,6 +22,10 @@ async fn work(_: &Job, cx: &Ctx<Probe>) -> Result<JobUpdate> {
     if cx.deps().is_on("slow") {
         cx.deps().after("go").await;
     }
+    if cx.deps().is_on("block") {
+        // Twice the takeover time of the test.
+        std::thread::sleep(Duration::from_secs(6));
+    }
     saw("worked")
 }
 
@@ -109,8 +113,13 @@ async fn every_id_that_a_thread_may_have_works() {
         let state = soon(client.thread(id).run(Job::update())).await.unwrap().done().unwrap();
         assert_eq!(state.seen, ["worked"], "{id:?}");
     }
+    // Open workflows are found by these ids.
+    assert_eq!(ending(&cluster, "agentflow/Desk/a/b").await, "COMPLETED");
     refused(client.thread("").run(Job::update()).await, ErrorKind::InvalidInput, "1 to 512");
     assert_eq!(client.threads().status(Status::Done).await.unwrap().len(), 6);
+    cluster.app.thread("x".repeat(300)).run(Default::default()).submit().await.unwrap();
+    let hashed = describe(&cluster, "agentflow-a8e8557bf78cd4a9e9d6b7a80a3a13f9");
+    assert_eq!(hashed["workflowExecutionInfo"]["type"]["name"], "agentflow.thread");
 }
 
 #[tokio::test]
@@ -134,7 +143,6 @@ async fn a_caller_gets_the_end_of_its_own_run_and_not_of_the_next() {
     let (_, app) = desk(cluster.checkpointer.clone());
     let thread = cluster.fleet.app(app.clone()).thread("t");
     let first = tokio::spawn(thread.run(Job::update().task("spin")).into_future());
-    // With no worker the workflow stays open, so the first caller waits through both runs.
     soon(async {
         while !cluster.temporal.workflow(&["list"]).contains("agentflow/Desk/t") {
             tokio::time::sleep(Duration::from_millis(100)).await;

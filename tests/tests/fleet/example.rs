@@ -97,19 +97,6 @@ async fn cancelling_needs_no_worker_and_spares_the_next_run() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_thread_goes_on_if_the_client_that_was_cancelling_it_dies() {
-    let cluster = cluster(3).await;
-    let worker = cluster.worker("w", 1).await;
-    cluster.cli("start t --pace-ms 3600000").await.unwrap();
-    worker.has_begun(1).await;
-    // The first half of a cancel.
-    let hold = ["signal", "-w", "agentflow/Deployer/t", "--name", "nudge", "--input", "\"hold\""];
-    cluster.temporal.workflow(&hold);
-    worker.has_begun(2).await;
-    assert_eq!(worker.kill().await, ["t: upgrading host 0"; 2]);
-}
-
-#[tokio::test(flavor = "multi_thread")]
 async fn a_failed_node_shows_its_error_and_gets_only_its_own_tries() {
     let cluster = cluster(NEVER).await;
     let worker = cluster.worker("w", 1).await;

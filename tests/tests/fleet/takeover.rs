@@ -91,5 +91,29 @@ async fn on_sigterm_a_worker_commits_its_step_and_hands_over_without_a_timeout()
     let state = soon(thread.done()).await.unwrap();
     let after = heir.terminate().await;
     assert!(!after.is_empty(), "the first worker did not stop");
+    assert_eq!(last_run(thread.local()).await.attempts, 0);
     assert_eq!(operators(&state), "a".repeat(before.len()) + &"b".repeat(after.len()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_whose_workers_keep_dying_fails_after_five_attempts() {
+    let cluster = cluster(2).await;
+    let thread = cluster.app.thread("t");
+    let call = thread.run(rollout_of(1, 3_600_000)).submit().await.unwrap();
+    let first_run = describe(&cluster, "agentflow/Deployer/t")["workflowExecutionInfo"].take();
+    for _ in 0..6 {
+        let worker = cluster.worker("w", 1).await;
+        worker.has_begun(1).await;
+        worker.kill().await;
+    }
+    let spared = cluster.worker("w", 1).await;
+    refused(soon(thread.outcome_of(call)).await, ErrorKind::Crashed, "each of 5 attempts");
+    assert_eq!(last_run(thread.local()).await.attempts, 5);
+    assert_eq!(ending(&cluster, "agentflow/Deployer/t").await, "FAILED");
+    assert_eq!(spared.terminate().await, [""; 0]);
+
+    // The workflow slept through a backoff, and held no slot for it.
+    let id = first_run["execution"]["runId"].as_str().unwrap();
+    let show = ["show", "-w", "agentflow/Deployer/t", "-r", id, "-o", "json"];
+    assert!(cluster.temporal.workflow(&show).contains("WORKFLOW_EXECUTION_CONTINUED_AS_NEW"));
 }
