@@ -45,7 +45,8 @@ pub async fn sweep(fleet: &Fleet, host: &Host, has_room: impl Fn() -> bool) -> I
         for (since, key) in found {
             let earlier = before.get(&key).filter(|it| it.0 == since).map_or(0, |it| it.1);
             // At the first look, Temporal is most likely about to hand it out.
-            let mut is_owed = earlier.is_power_of_two() || earlier > 0 && earlier % RAREST == 0;
+            let mut is_owed =
+                earlier.is_power_of_two() || earlier > 0 && earlier.is_multiple_of(RAREST);
             if is_owed && (nudges < NUDGES_WHEN_FULL || has_room()) {
                 nudges += 1;
                 is_owed = Link::new(fleet, key.0, &key.1).wake().await.is_err();
