@@ -15,7 +15,9 @@ fn workflow_run(cluster: &Cluster) -> serde_json::Value {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_workflow_that_is_nudged_often_hands_over_and_its_step_runs_once() {
     let cluster = cluster(3).await;
-    let (probe, app) = desk(cluster.checkpointer.clone());
+    // Only a handover can move the step, and no lease that runs out on a loaded machine.
+    let lease = std::time::Duration::from_secs(NEVER);
+    let (probe, app) = desk(cluster.checkpointer.clone().with_lease(lease));
     let thread = cluster.fleet.app(app.clone()).thread("t");
     let _worker = spawn(cluster.fleet.worker().register(app));
     probe.switch(&["slow"]);
