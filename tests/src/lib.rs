@@ -1,6 +1,7 @@
 //! Helpers that several test suites share.
 
 pub mod chatter;
+pub mod errands;
 mod example;
 #[cfg(feature = "temporal")]
 pub mod fleet;

@@ -37,7 +37,7 @@ impl Watcher {
         (Self(Some(sender)), receiver)
     }
 
-    async fn report(&self, count: u64) {
+    pub(crate) async fn report(&self, count: u64) {
         let Some(sender) = &self.0 else { return };
         let (_hold, released) = oneshot::channel();
         drop(sender.send(Started { count, _hold }));

@@ -1,5 +1,7 @@
 //! The back ends, each against the real thing. Those that need a server need the feature `servers`.
 
+#[cfg(unix)]
+mod errands;
 mod faulty;
 #[cfg(unix)]
 mod files;

@@ -30,6 +30,12 @@ async fn killed_runners_lose_nothing() {
 }
 
 #[tokio::test]
+async fn killed_runners_lose_no_queued_input_context_or_branch() {
+    let folder = tempfile::tempdir().unwrap();
+    crate::errands::kills(&Place::sqlite(&folder), 200).await;
+}
+
+#[tokio::test]
 async fn a_lock_fails_writes_as_transient_and_holds_up_no_reader() {
     let (folder, storage, other) = shared().await;
     let claim = fill(&storage, "t", 1, 8).await;
