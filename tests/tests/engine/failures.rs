@@ -25,8 +25,8 @@ async fn after_a_failure_none_start_the_rest_finish_and_the_first_in_fold_order_
     probe.switch(&["fail 0", "fail 2"]);
     let error = Jobs::new(probe.clone()).run(Trail::default()).await.unwrap_err();
     assert_eq!(probe.marks(), ["2", "0", "1"]);
-    assert_eq!(error.to_string(), "step 1, node `job`: 0 failed (and 1 more task failed)");
-    assert_eq!(error.others()[0].to_string(), "node `job`: 2 failed");
+    assert_eq!(error.to_string(), "step 1, node `job`, item 0: 0 failed (and 1 more task failed)");
+    assert_eq!(error.others()[0].to_string(), "node `job`, item 2: 2 failed");
 }
 
 #[derive(State, Debug, Default)]

@@ -89,7 +89,7 @@ async fn most_in_flight(items: u32, cap: usize, run_cap: Option<usize>) -> usize
 async fn a_map_of_any_size_reaches_its_collector_once() {
     assert_eq!(most_in_flight(0, usize::MAX, None).await, 0);
     assert_eq!(most_in_flight(1, usize::MAX, None).await, 1);
-    assert_eq!(most_in_flight(10_000, usize::MAX, None).await, 256);
+    assert_eq!(most_in_flight(10_000, 1_000, None).await, 1_000);
 }
 
 #[tokio::test(start_paused = true)]

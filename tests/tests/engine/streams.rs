@@ -75,7 +75,7 @@ async fn each_mode_gives_its_own_events_and_then_the_outcome() {
 async fn no_update_of_a_failed_step_is_streamed() {
     let events =
         events(&["fail 8 try 1", "fail 8 try 2"], StreamMode::UPDATES | StreamMode::VALUES).await;
-    assert_eq!(events, ["step 1, node `speak`: 8 try 2 failed"]);
+    assert_eq!(events, ["step 1, node `speak`, item 8: 8 try 2 failed"]);
 }
 
 #[tokio::test(start_paused = true)]

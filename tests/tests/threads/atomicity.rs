@@ -104,7 +104,10 @@ async fn after_any_failure_the_thread_holds_the_previous_step_and_resumes_to_the
         probe.switch(&[]);
         assert_eq!(done(thread.resume().await), expected[0], "{fault}");
         assert_eq!(states(&thread).await, expected, "{fault}");
-        assert_eq!(["begin", "costly", "a"].map(|node| probe.count(node)), [1, 1, 2], "{fault}");
+        // A task that finished beside a failed one is held. If the step itself failed, all run again.
+        let again = usize::from(!["fail b", "panic b"].contains(&fault));
+        let counts = ["begin", "costly", "a"].map(|node| probe.count(node));
+        assert_eq!(counts, [1, 1, 1 + again], "{fault}");
     }
 }
 

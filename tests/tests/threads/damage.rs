@@ -104,11 +104,11 @@ async fn a_newer_format_a_swapped_record_and_a_deep_value_are_each_named() {
     let whole = Copy::of(graph(), Job::update().topic("x".repeat(60_000))).await;
 
     let mut newer = whole.clone();
-    newer.0[1][0] = 2;
+    newer.0[1][0] = 3;
     refused(
         newer.open(graph()).await.resume().await,
         ErrorKind::Incompatible,
-        "step 1: record 1 has format 2",
+        "step 1: record 1 has format 3",
     );
 
     let mut swapped = whole.clone();

@@ -128,7 +128,7 @@ async fn spend(state: &Preset, _: &Ctx) -> Result<PresetUpdate> {
     Ok(Preset::update().budget(state.budget - 1))
 }
 
-graph! { Spending<Preset> { START -> spend -> END; } }
+graph! { #[alias(Idle)] Spending<Preset> { START -> spend -> END; } }
 
 #[tokio::test]
 async fn new_and_per_run_fields_take_the_states_own_default() {
@@ -148,7 +148,7 @@ async fn look(_: &Job, _: &Ctx) -> Result<Sees> {
 }
 
 graph! { Beside<Job> { START -> [a, b]; a = name_it -> END; b = look -> END; } }
-graph! { InTurn<Job> { START -> a; a = name_it -> b; b = name_it -> END; } }
+graph! { #[alias(Beside)] InTurn<Job> { START -> a; a = name_it -> b; b = name_it -> END; } }
 
 #[tokio::test]
 async fn a_stored_frontier_that_races_under_newer_code_fails_its_step() {
@@ -225,8 +225,9 @@ async fn review(_: &Job, cx: &Cx) -> Result<Sees> {
 }
 
 graph! { Before<Job, Probe> { START -> [review, sibling]; review -> END; sibling -> END; } }
-graph! { Careless<Job, Probe> { START -> [check, sibling]; check = review -> END; sibling -> END; } }
+graph! { #[alias(Before)] Careless<Job, Probe> { START -> [check, sibling]; check = review -> END; sibling -> END; } }
 graph! {
+    #[alias(Before)]
     Aliased<Job, Probe> { START -> [check, sibling]; sibling -> END; #[alias(review)] check = review -> END; }
 }
 
@@ -264,8 +265,8 @@ async fn run_careless(_: &Job, cx: &Cx) -> Result<Sees> {
         .seen(cx.subgraph("child", Careless::new(cx.deps().clone()), Job::default()).await?.seen))
 }
 
-graph! { OldParent<Job, Probe> { START -> run; #[subgraph(Before)] run = run_before -> END; } }
-graph! { NewParent<Job, Probe> { START -> run; #[subgraph(Careless)] run = run_careless -> END; } }
+graph! { #[alias(Handling)] OldParent<Job, Probe> { START -> run; #[subgraph(Before)] run = run_before -> END; } }
+graph! { #[alias(OldParent)] NewParent<Job, Probe> { START -> run; #[subgraph(Careless)] run = run_careless -> END; } }
 
 #[tokio::test]
 async fn verify_looks_into_declared_subgraphs() {
@@ -298,6 +299,7 @@ mod numbered {
     }
 
     graph! {
+        #[alias(Review)]
         pub Idle<Numbered> {
             START -> idle -> END;
         }
@@ -321,7 +323,7 @@ fn shrug(_: NodeError) -> Result<Sees> {
     saw("shrugged")
 }
 
-graph! { Handling<Job, Probe> { START -> run; #[on_error(shrug)] run = run_careless -> END; } }
+graph! { #[alias(OldParent)] Handling<Job, Probe> { START -> run; #[on_error(shrug)] run = run_careless -> END; } }
 
 #[tokio::test]
 async fn a_handler_cannot_drop_a_child_that_a_deploy_stranded() {

@@ -89,7 +89,7 @@ async fn pruning_a_paused_and_edited_thread_keeps_its_question() {
     let question = paused(thread.run(Job::update()).await).questions.remove(0);
     thread.update(Job::update().laps(1)).await.unwrap();
     thread.prune(1).await.unwrap();
-    assert_eq!(history(&thread).await.len(), 2);
+    assert_eq!(history(&thread).await.len(), 1);
     assert_eq!(done(thread.answer(&question.id, true).await).laps, 2);
 }
 

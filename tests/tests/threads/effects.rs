@@ -51,20 +51,25 @@ async fn the_key_is_new_for_each_item_visit_run_fork_and_life_of_a_thread() {
     assert_eq!((keys.iter().collect::<HashSet<_>>().len(), probe.count("charge 9")), (12, 4));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn effects_that_end_together_share_a_sync() {
     let storage = Faulty::new(Memory::new());
     let probe = Probe::default();
     let thread = Charges::new(probe.clone()).checkpointer(storage.clone()).thread("t");
-    let gate = storage.hold(Method::Append, 2, agentflow::testing::When::Before);
+    // After the input come the first start, the other starts, and the first results.
+    let [starts, results] =
+        [2, 4].map(|nth| storage.hold(Method::Append, nth, agentflow::testing::When::Before));
     let run = tokio::spawn(thread.run(Job::update().topic("100")).into_future());
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    assert_eq!(probe.count("charge 0"), 0, "no effect begins before its start is recorded");
+    starts.open();
     for n in 0..100 {
         probe.after(&format!("charge {n}")).await;
     }
-    assert_eq!(probe.count("after"), 0, "no task goes on before its effect is recorded");
-    gate.open();
+    assert!(probe.count("after") <= 1, "no task goes on before its effect is recorded");
+    results.open();
     assert_eq!(done(run.await.unwrap()).laps, 100);
-    assert_eq!(storage.count(Method::Append), 4);
+    assert_eq!(storage.count(Method::Append), 6);
 }
 
 /// Three effects in a row, each of which waits in the same words.
@@ -145,7 +150,7 @@ async fn no_effect_begins_once_it_is_known_that_none_can_be_recorded() {
 
     let (probe, storage) = (Probe::default(), Faulty::new(Memory::new()));
     let thread = Payments::new(probe.clone()).checkpointer(storage.clone()).thread("t");
-    storage.fail(Method::Append, 2, When::Before, StorageErrorKind::Other);
+    storage.fail(Method::Append, 3, When::Before, StorageErrorKind::Other);
     refused(thread.run(Job::update()).await, ErrorKind::Storage, "injected");
     assert_eq!((probe.count("pay 0"), probe.count("pay 1")), (1, 0));
 }

@@ -92,6 +92,11 @@ async fn an_answer_of_the_wrong_type_is_refused_and_the_question_stays_open() {
         ErrorKind::WrongType,
         "\"publish\" takes a `bool`",
     );
+    assert_eq!(now(&thread).await.questions, std::slice::from_ref(&question));
+
+    // One that is only submitted is checked when its node runs.
+    thread.answer(&question.id, "yes").submit().await.unwrap();
+    refused(thread.wake().await, ErrorKind::WrongType, "is still open");
     let again = &now(&thread).await.questions[0];
     assert!(again.id == question.id && matches!(again.asked_again, Some(AskedAgain::WrongType(_))));
     assert_eq!(done(thread.answer(&question.id, true).await).laps, 2);

@@ -150,7 +150,6 @@ async fn submit_waits_for_a_runner_only_if_that_can_help() {
     let (faulty, probe) = (Arc::new(Faulty::new(Memory::new())), Probe::default());
     let thread = App::new(Desk::new(probe.clone()), faulty.clone()).thread("t");
     let run = || thread.run(Job::update().topic("linger"));
-    let releasing = faulty.hold(Method::Release, 1, When::Before);
     let runner = tokio::spawn(run().request_id("a").into_future());
     probe.after("lingering").await;
     run().request_id("a").submit().await.unwrap();
@@ -159,10 +158,11 @@ async fn submit_waits_for_a_runner_only_if_that_can_help() {
     refused(thread.answer("0", 1).submit().await, ErrorKind::NotOpen, "not open");
 
     probe.mark("go");
-    releasing.reached().await;
-    refused(run().submit().await, ErrorKind::Busy, "another runner");
-    let (submitted, ()) = tokio::join!(biased; run().submit(), async { releasing.open() });
-    submitted.unwrap();
     done(runner.await.unwrap());
+    let holder = faulty.claim("t").await.unwrap().claim;
+    refused(run().submit().await, ErrorKind::Busy, "another runner");
+    let (submitted, released) = tokio::join!(biased; run().submit(), holder.release());
+    released.unwrap();
+    submitted.unwrap();
     assert_eq!(done(thread.wake().await).seen, ["lingered", "lingered"]);
 }

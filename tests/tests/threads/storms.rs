@@ -105,6 +105,9 @@ async fn weather(seed: u64) {
             assert!(matches!(error.kind(), Node | Storage | Timeout | WrongType), "{error:?}");
         }
         storage.heal();
+        drop(gate);
+        // A call that timed out keeps the thread until its last record has landed.
+        tokio::time::sleep(Duration::from_secs(2)).await;
         probe.switch(&[]);
     }
     let lap = |n| {

@@ -77,7 +77,7 @@ async fn a_child_resumes_where_it_failed() {
     probe.switch(&["fail confirm"]);
     assert_eq!(
         thread.run(Job::update()).await.unwrap_err().to_string(),
-        "thread \"t\", step 1, node `visit`: subgraph \"middle\", step 1, node `middle`: \
+        "thread \"t\", step 1, node `visit`, item 'a': subgraph \"middle\", step 1, node `middle`: \
          subgraph \"inner\", step 2, node `confirm`: confirm failed"
     );
     probe.switch(&[]);
