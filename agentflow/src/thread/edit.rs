@@ -115,7 +115,9 @@ impl<G: DurableGraph> Edit<G> {
     }
 
     fn with(mut self, set: impl FnOnce(&mut Command<Update<G>>)) -> Self {
-        self.pending.as_mut().map(|pending| set(&mut pending.1));
+        if let Some(pending) = &mut self.pending {
+            set(&mut pending.1);
+        }
         self
     }
 }
