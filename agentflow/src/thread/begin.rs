@@ -324,7 +324,13 @@ impl<G: DurableGraph> Beginning<'_, G> {
             return Ok(Begun::Repeat(id, None));
         }
         let run = self.thread.find_call(id).await?.and_then(|call| call.run);
-        let latest = self.facts(|facts| facts.run.as_ref().map(|run| run.start.id));
+        let (latest, count) =
+            self.facts(|facts| facts.run.as_ref().map(|run| (run.start.id, run.number))).unzip();
+        // A `resume` that joins an open call has no call of its own.
+        if run.is_none() && count > Some(1) && !matches!(command.action, Action::Resume) {
+            let message = "the request was taken before, and its outcome has been pruned since";
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
         if let Some(run) = run.filter(|&run| Some(run) != latest) {
             let outcome = self.thread.read_run_progress(run).await?.into_outcome();
             return Ok(Begun::Repeat(id, outcome.transpose()?));

@@ -11,4 +11,8 @@ mod __private {}
 #[path = "../../../agentflow/src/server/mod.rs"]
 mod server;
 
+#[cfg(feature = "temporal")]
+#[path = "../../../agentflow/src/temporal/mod.rs"]
+mod temporal;
+
 mod serving;

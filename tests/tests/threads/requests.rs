@@ -166,3 +166,15 @@ async fn submit_waits_for_a_runner_only_if_that_can_help() {
     submitted.unwrap();
     assert_eq!(done(thread.wake().await).seen, ["lingered", "lingered"]);
 }
+
+#[tokio::test]
+async fn a_repeat_whose_run_was_pruned_never_gets_the_outcome_of_a_later_one() {
+    let (_, thread) = thread_of(Desk::new);
+    let run = |id: &str| thread.run(Job::update().topic("work")).request_id(id);
+    for id in ["a", "b", "c"] {
+        done(run(id).await);
+    }
+    thread.prune(1).await.unwrap();
+    refused(run("a").await, ErrorKind::NotFound, "has been pruned");
+    assert_eq!(done(run("c").await).seen.len(), 3);
+}
