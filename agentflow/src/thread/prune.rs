@@ -3,7 +3,7 @@
 use super::{AnyThread, any::no_thread, load::Trail};
 use crate::{
     checkpoint::{StorageErrorKind, Summary, Topic, with_retries},
-    error::Error,
+    error::{Error, ErrorKind},
     log::{Id, Log, Writer},
 };
 
@@ -20,7 +20,12 @@ pub async fn snapshot_if_due(writer: &Writer) -> Result<(), Error> {
         return Ok(());
     }
     writer.flush().await?;
-    let Some(trail) = Trail::latest(log).await? else { return Ok(()) };
+    let trail = match Trail::latest(log).await {
+        // A snapshot only saves time later, so the run must not fail for want of one.
+        Err(error) if error.kind() == ErrorKind::Storage => None,
+        trail => trail?,
+    };
+    let Some(trail) = trail else { return Ok(()) };
     let (Some(restored), Some(head)) = (trail.restore()?, trail.head()) else { return Ok(()) };
     let mut thread = writer.thread();
     let repeated = restored.head.size() - restored.head.base.map_or(0, |base| base.state.len());
