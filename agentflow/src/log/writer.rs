@@ -265,8 +265,18 @@ impl Writer {
         turn.lock_owned().await
     }
 
-    /// Reads the oldest signals of `key` from the inbox.
+    /// Reads the oldest signals of `key` from the inbox. An outage ends the call as it does in a
+    /// commit: the run is left to be recovered, and not failed, which would let other input replace it.
     pub async fn read_signals(&self, key: &str) -> Result<(), Error> {
+        self.fill_signals(key).await.inspect_err(|error| {
+            let cause = error.downcast_ref::<StorageError>();
+            if let Some(outage) = cause.filter(|it| it.kind() == StorageErrorKind::Transient) {
+                lock(&self.link).failure.get_or_insert_with(|| outage.clone());
+            }
+        })
+    }
+
+    async fn fill_signals(&self, key: &str) -> Result<(), Error> {
         let Some(log) = &self.log else { return Ok(()) };
         // Signals that are taken may still be in the inbox, and hide those behind them.
         let mut limit = SIGNAL_PAGE;

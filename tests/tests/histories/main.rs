@@ -3,4 +3,5 @@
 mod desk;
 mod differential;
 mod growth;
+mod outages;
 mod script;
