@@ -323,7 +323,8 @@ impl<G: DurableGraph> Beginning<'_, G> {
         if self.mode != Mode::Run {
             return Ok(Begun::Repeat(id, None));
         }
-        let run = self.thread.find_call(id).await?.and_then(|call| call.run);
+        let call = self.thread.find_call(id).await?;
+        let (run, end) = call.map(|call| (call.run, call.end)).unwrap_or_default();
         let (latest, count) =
             self.facts(|facts| facts.run.as_ref().map(|run| (run.start.id, run.number))).unzip();
         // A `resume` that joins an open call has no call of its own.
@@ -331,7 +332,10 @@ impl<G: DurableGraph> Beginning<'_, G> {
             let message = "the request was taken before, and its outcome has been pruned since";
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        if let Some(run) = run.filter(|&run| Some(run) != latest) {
+        // After an edit, the latest step is no longer the outcome of a run that is over.
+        let has_moved_on = self.facts(|facts| facts.unfinished_run().is_none())
+            && end.is_some_and(|end| Place::from(end.step) != self.place());
+        if let Some(run) = run.filter(|&run| Some(run) != latest || has_moved_on) {
             let outcome = self.thread.read_run_progress(run).await?.into_outcome();
             return Ok(Begun::Repeat(id, outcome.transpose()?));
         }
