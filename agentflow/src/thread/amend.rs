@@ -62,6 +62,7 @@ impl AnyThread {
     /// `caller`. Fails with [`ErrorKind::AlreadyExists`] if it exists.
     pub async fn create(&self, caller: Option<Caller>, amendment: Amendment) -> Result<(), Error> {
         let created = async {
+            let amendment = Amendment { ttl: amendment.ttl.or(self.ttl.map(Ttl::Of)), ..amendment };
             check(&amendment, None, caller.as_ref())?;
             let opening =
                 Opening { caller, amendment: needed(amendment, None)?, ..Opening::default() };

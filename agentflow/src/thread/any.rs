@@ -7,7 +7,7 @@ use crate::{
     graph::Topology,
     log::{Log, Tip},
 };
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 /// All that can be done with a thread without its graph's types: its runs, labels and signals, its
 /// timeline and journal, pruning and deleting. Every [`Thread`](super::Thread) is one.
@@ -15,6 +15,8 @@ use std::{fmt, sync::Arc};
 pub struct AnyThread {
     pub(crate) log: Log,
     pub(super) access: Access,
+    /// The expiry that its app gives to a new thread.
+    pub(super) ttl: Option<Duration>,
 }
 
 /// Whose threads a handle may use.
@@ -58,7 +60,8 @@ pub fn no_thread() -> Error {
 impl AnyThread {
     /// The thread with this id, whatever graph it is of.
     pub fn new(checkpointer: Arc<dyn Checkpointer>, id: impl AsRef<str>) -> Self {
-        Self { log: Log { checkpointer, thread: id.as_ref().into() }, access: Access::All }
+        let log = Log { checkpointer, thread: id.as_ref().into() };
+        Self { log, access: Access::All, ttl: None }
     }
 
     /// The id that it was made with.

@@ -87,7 +87,11 @@ impl<G: Graph> App<G> {
     }
 
     pub(super) fn any_thread(&self, id: &str) -> AnyThread {
-        AnyThread { access: self.access, ..AnyThread::new(self.checkpointer.clone(), id) }
+        AnyThread {
+            access: self.access,
+            ttl: self.ttl,
+            ..AnyThread::new(self.checkpointer.clone(), id)
+        }
     }
 }
 
