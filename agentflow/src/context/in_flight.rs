@@ -97,7 +97,7 @@ impl InFlight {
                 return;
             }
             // Work that was begun and then set aside is not polled when woken, and would never end.
-            yield_twice().await;
+            self.let_run(&others).await;
             let is_driven = |works: &Works, (number, polls): &(u64, u64)| {
                 works.works.get(number).is_some_and(|it| it.polls > *polls && !it.is_pausing)
             };
@@ -118,6 +118,26 @@ impl InFlight {
             .await;
             // What has finished may have been followed by more.
             if !has_waited {
+                return;
+            }
+        }
+    }
+
+    /// Yields for as long as new work begins, or more of the woken work gets its turn. A
+    /// `FuturesUnordered` may get to only two of its futures at a time.
+    async fn let_run(&self, woken: &[(u64, u64)]) {
+        let progress = || {
+            let Works { begun, works, .. } = &*lock(&self.0);
+            let is_unpolled = |(number, polls): &&(u64, u64)| {
+                works.get(number).is_some_and(|it| it.polls == *polls)
+            };
+            (*begun, woken.iter().filter(is_unpolled).count())
+        };
+        loop {
+            let before = progress();
+            yield_twice().await;
+            let after = progress();
+            if after == before || after.1 == 0 {
                 return;
             }
         }
