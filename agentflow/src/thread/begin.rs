@@ -83,7 +83,9 @@ impl<G: DurableGraph> Beginning<'_, G> {
             && let Some(queued) = self.claimed.next_queued().await?
         {
             self.check_place(command.if_at)?;
-            return self.dequeue(queued, command.settings).await;
+            let request = command.request();
+            let begun = self.dequeue(queued, command.settings).await?;
+            return self.claimed.writer.thread().remember(request).map(|()| begun);
         }
         let (call, opening) = (command.call(self.thread.id()), self.opening(&command)?);
         self.act(command, call, opening).await.map(|ready| Begun::Ready(Box::new(ready)))

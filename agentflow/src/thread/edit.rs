@@ -137,7 +137,7 @@ impl<G: DurableGraph> Future for Edit<G> {
 /// Drops the run that has not finished, if there is one.
 pub fn abandon(thread: &mut OpenThread, opening: Opening) -> Result<(), Error> {
     if thread.status() == Status::Done {
-        return Ok(());
+        return thread.remember(opening.request);
     }
     let checkpoint = Checkpoint::bare(Cause::Abandon, thread.next_step());
     thread.checkpoint(checkpoint, Some(opening), Status::Done)
@@ -165,7 +165,9 @@ impl<G: DurableGraph> Beginning<'_, G> {
                 let (source, _) = self.thread.source(step).await?;
                 return self.claimed.copy(&source, Copy::Rewind, opening).map(|()| None);
             }
-            (Action::Rewind, _) if from.is_none() => return Ok(None),
+            (Action::Rewind, _) if from.is_none() => {
+                return writer.thread().remember(opening.request).map(|()| None);
+            }
             (Action::CompleteTask(task, update), _) => {
                 let task = failed_steps_task(&writer.thread(), &task)?;
                 opening.completed = Some((task, G::State::VERSION, held::<G::State>(&update)?));

@@ -70,9 +70,10 @@ async fn the_last_hundred_ids_outlast_whole_states_rewinding_and_pruning() {
     done(run(50).await);
     done(run(150).await);
     thread.prune(1).await.unwrap();
-    for id in 51..=150 {
-        done(run(id).await);
+    for id in 51..150 {
+        refused(run(id).await, ErrorKind::NotFound, "was taken before");
     }
+    done(run(150).await);
     assert_eq!(probe.count("work"), 151);
     done(run(50).await);
     assert_eq!(probe.count("work"), 152);
@@ -177,4 +178,28 @@ async fn a_repeat_whose_run_was_pruned_never_gets_the_outcome_of_a_later_one() {
     thread.prune(1).await.unwrap();
     refused(run("a").await, ErrorKind::NotFound, "has been pruned");
     assert_eq!(done(run("c").await).seen.len(), 3);
+}
+
+#[tokio::test]
+async fn an_abandon_that_found_nothing_to_drop_spares_a_later_run_when_repeated() {
+    let (_, thread) = thread_of(Desk::new);
+    done(thread.run(Job::update()).await);
+    thread.abandon().request_id("a").await.unwrap();
+    paused(thread.run(Job::update().topic("ask")).await);
+    thread.abandon().request_id("a").await.unwrap();
+    assert_eq!(now(&thread).await.status, Status::Paused);
+}
+
+#[tokio::test]
+async fn a_repeated_resume_takes_only_one_queued_input() {
+    let (probe, thread) = thread_of(Desk::new);
+    paused(thread.run(Job::update().topic("ask")).await);
+    for _ in 0..2 {
+        thread.run(Job::update().topic("work")).queued().submit().await.unwrap();
+    }
+    thread.abandon().await.unwrap();
+    for _ in 0..2 {
+        done(thread.resume().request_id("a").await);
+    }
+    assert_eq!(probe.count("work"), 1);
 }

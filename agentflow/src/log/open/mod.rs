@@ -206,6 +206,12 @@ impl OpenThread {
         Ok(())
     }
 
+    /// Records the id of a request that has no record of its own, or a repeat would act on
+    /// whatever has come since.
+    pub fn remember(&mut self, request: Option<u64>) -> Result<(), Error> {
+        self.note(request.filter(|_| self.exists()).map(|request| Note::Requests(vec![request])))
+    }
+
     pub fn note_task(&mut self, task: TaskId, note: TaskNote) -> Result<(), Error> {
         self.note([Note::Task(task, note)])
     }
