@@ -4,6 +4,7 @@ mod branches;
 mod calls;
 mod context;
 mod effects;
+mod growth;
 mod items;
 mod listing;
 mod queue;
