@@ -80,6 +80,7 @@ impl<G: DurableGraph> Beginning<'_, G> {
         let is_bare = command.from.is_none() && command.with_update.is_none();
         if matches!(command.action, Action::Resume | Action::Wake)
             && is_bare
+            && !self.claimed.has_crashed
             && let Some(queued) = self.claimed.next_queued().await?
         {
             self.check_place(command.if_at)?;
@@ -291,7 +292,6 @@ impl<G: DurableGraph> Beginning<'_, G> {
         let Origin { typed, next, .. } = self.origin(None).await?;
         let (state, mut keeper) = StepWriter::of_thread(&self.claimed.writer, typed);
         let board = keeper.board(state, &next)?;
-        self.claimed.count_attempt().await?;
 
         let (run, last) = self.facts(|it| (it.unfinished_run().cloned(), it.call.clone()));
         let run = run.map(|run| run.start).unwrap_or_else(|| {

@@ -18,8 +18,8 @@ pub struct Claimed {
     /// The records that it was loaded from, unless it was warm or is new.
     pub trail: Option<Trail>,
     pub has_messages: bool,
-    /// The last runner died with the claim in its hands.
-    pub took_over: bool,
+    /// This claim found the run's last attempt dead, and failed the run.
+    pub has_crashed: bool,
 }
 
 impl AnyThread {
@@ -55,8 +55,11 @@ impl AnyThread {
         summary.as_ref().inspect(|summary| thread.adopt(summary));
         self.access.graph().inspect(|graph| thread.set_graph(graph.name));
         let (log, writer) = (self.log.clone(), Writer::claimed(self.log.clone(), thread, claim));
-        let claimed = Claimed { log, writer, summary, trail, has_messages, took_over };
-        let settled = claimed.settle_cancels().await;
+        let mut claimed = Claimed { log, writer, summary, trail, has_messages, has_crashed: false };
+        let mut settled = claimed.settle_cancels().await;
+        if took_over && settled.is_ok() {
+            settled = claimed.count_death().await;
+        }
         claimed.keep_if_ok(settled).await?;
         Ok(claimed)
     }

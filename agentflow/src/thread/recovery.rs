@@ -22,6 +22,14 @@ fn not_due(why: &'static str) -> Error {
 
 const BACKING_OFF: &str = "its last runner died, and the next attempt waits until its `wake_at`";
 
+fn crashed(step: u64) -> Error {
+    let message = format!(
+        "its process died at each of {MAX_ATTEMPTS} attempts to recover it, with no progress \
+         between them, so a node may be what kills it; `resume` tries again"
+    );
+    Error::new(ErrorKind::Crashed, message).at_step(step)
+}
+
 impl Claimed {
     /// Whether a paused thread has a timer that is past or a signal that has come.
     pub async fn has_news(&self) -> Result<bool, Error> {
@@ -36,6 +44,9 @@ impl Claimed {
             let thread = self.writer.thread();
             (thread.status(), thread.facts().retry_at)
         };
+        if self.has_crashed {
+            return Err(crashed(self.writer.thread().next_step()));
+        }
         if status == Status::Running {
             return retry_at
                 .is_none_or(Time::is_past)
@@ -53,28 +64,23 @@ impl Claimed {
         Err(not_due("it was not left running, and nothing is due"))
     }
 
-    /// If the last runner died, records an attempt before anything runs. Fails if that attempt must
-    /// wait, or none is left.
-    pub async fn count_attempt(&self) -> Result<(), Error> {
-        let verdict = {
+    /// Records that the last runner died: as an attempt to recover its run, or as the run's failure
+    /// if none is left. Any claim does so at once, since only the first is told of the death.
+    pub async fn count_death(&mut self) -> Result<(), Error> {
+        {
             let mut thread = self.writer.thread();
             let earlier = thread.facts().attempts;
-            if !self.took_over || thread.status() != Status::Running {
+            if thread.status() != Status::Running {
                 return Ok(());
             }
             if earlier < MAX_ATTEMPTS {
                 thread.note([Note::Attempt(Time::now().after(backoff(earlier)))])?;
-                if earlier == 0 { Ok(()) } else { Err(not_due(BACKING_OFF)) }
             } else {
-                let message = format!(
-                    "its process died at each of {MAX_ATTEMPTS} attempts to recover it, with no \
-                     progress between them, so a node may be what kills it; `resume` tries again"
-                );
-                let error = Error::new(ErrorKind::Crashed, message).at_step(thread.next_step());
+                let error = crashed(thread.next_step());
                 thread.stand(Some(Note::Failed((&error).into())), Status::Failed)?;
-                Err(error)
+                self.has_crashed = true;
             }
-        };
-        self.writer.flush().await.and(verdict)
+        }
+        self.writer.flush().await
     }
 }

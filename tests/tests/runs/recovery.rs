@@ -74,3 +74,15 @@ async fn progress_resets_the_count() {
     done(rig.thread().wake().await);
     assert_eq!(rig.thread().runs().try_next().await.unwrap().unwrap().attempts, 2);
 }
+
+#[tokio::test]
+async fn a_death_counts_whoever_claims_the_thread_first() {
+    let rig = Rig::new(Desk::new);
+    dies(&rig, rig.thread().run(say("hold"))).await;
+    refused(rig.thread().run(say("a")).await, ErrorKind::Unfinished);
+    assert_eq!(attempts(&rig.thread()).await, 1);
+    dies(&rig, rig.thread().wake()).await;
+    assert_eq!(attempts(&rig.thread()).await, 1);
+    rig.thread().prune(10).await.unwrap();
+    assert_eq!(attempts(&rig.thread()).await, 2);
+}
