@@ -75,7 +75,13 @@ pub async fn every_thread(fixture: &Fixture) {
 
 async fn interrupted(site: &Site) {
     let thread = |id| site.app.thread(id);
-    site.ends(thread("killed").wake().await, &WORKED, &["work", "last"]);
+    // In a bucket, the killed runner's claim lasts until its lease runs out.
+    let mut woken = thread("killed").wake().await;
+    while woken.as_ref().is_err_and(|error| error.kind() == ErrorKind::Busy) {
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        woken = thread("killed").wake().await;
+    }
+    site.ends(woken, &WORKED, &["work", "last"]);
 
     let all = ["first", "reserve", "work", "last"];
     site.ends(thread("submitted").wake().await, &WORKED, &all);

@@ -227,9 +227,8 @@ impl Medium for Bucket {
         None
     }
 
-    async fn may_be_running(&self, holder: &Holder) -> Result<bool, StorageError> {
-        // A claim without a lease was copied here from a folder, and would never run out.
-        Ok(holder.lease_millis.is_some())
+    async fn may_be_running(&self, _: &Holder) -> Result<bool, StorageError> {
+        Ok(true)
     }
 
     async fn now(&self) -> Result<SystemTime, StorageError> {

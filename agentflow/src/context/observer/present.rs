@@ -142,16 +142,17 @@ impl Drop for Part {
     }
 }
 
-/// The span that work is in, for another thread to go on in.
+/// The span that work is in, and its subscriber, for another thread to go on in.
 #[derive(Clone)]
-pub struct CurrentSpan(Span);
+pub struct CurrentSpan(Span, tracing::Dispatch);
 
 impl CurrentSpan {
     pub fn get() -> Self {
-        Self(Span::current())
+        Self(Span::current(), tracing::dispatcher::get_default(Clone::clone))
     }
 
     pub fn enter(&self) -> impl Sized {
-        self.0.enter()
+        let subscriber = tracing::dispatcher::set_default(&self.1);
+        (self.0.enter(), subscriber)
     }
 }
