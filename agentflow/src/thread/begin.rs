@@ -80,10 +80,13 @@ impl<G: DurableGraph> Beginning<'_, G> {
         let is_bare = command.from.is_none() && command.with_update.is_none();
         if matches!(command.action, Action::Resume | Action::Wake)
             && is_bare
+            && !self.claimed.has_crashed
             && let Some(queued) = self.claimed.next_queued().await?
         {
             self.check_place(command.if_at)?;
-            return self.dequeue(queued, command.settings).await;
+            let request = command.request();
+            let begun = self.dequeue(queued, command.settings).await?;
+            return self.claimed.writer.thread().remember(request).map(|()| begun);
         }
         let (call, opening) = (command.call(self.thread.id()), self.opening(&command)?);
         self.act(command, call, opening).await.map(|ready| Begun::Ready(Box::new(ready)))
@@ -289,7 +292,6 @@ impl<G: DurableGraph> Beginning<'_, G> {
         let Origin { typed, next, .. } = self.origin(None).await?;
         let (state, mut keeper) = StepWriter::of_thread(&self.claimed.writer, typed);
         let board = keeper.board(state, &next)?;
-        self.claimed.count_attempt().await?;
 
         let (run, last) = self.facts(|it| (it.unfinished_run().cloned(), it.call.clone()));
         let run = run.map(|run| run.start).unwrap_or_else(|| {
@@ -323,7 +325,8 @@ impl<G: DurableGraph> Beginning<'_, G> {
         if self.mode != Mode::Run {
             return Ok(Begun::Repeat(id, None));
         }
-        let run = self.thread.find_call(id).await?.and_then(|call| call.run);
+        let call = self.thread.find_call(id).await?;
+        let (run, end) = call.map(|call| (call.run, call.end)).unwrap_or_default();
         let (latest, count) =
             self.facts(|facts| facts.run.as_ref().map(|run| (run.start.id, run.number))).unzip();
         // A `resume` that joins an open call has no call of its own.
@@ -331,7 +334,10 @@ impl<G: DurableGraph> Beginning<'_, G> {
             let message = "the request was taken before, and its outcome has been pruned since";
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        if let Some(run) = run.filter(|&run| Some(run) != latest) {
+        // After an edit, the latest step is no longer the outcome of a run that is over.
+        let has_moved_on = self.facts(|facts| facts.unfinished_run().is_none())
+            && end.is_some_and(|end| Place::from(end.step) != self.place());
+        if let Some(run) = run.filter(|&run| Some(run) != latest || has_moved_on) {
             let outcome = self.thread.read_run_progress(run).await?.into_outcome();
             return Ok(Begun::Repeat(id, outcome.transpose()?));
         }
