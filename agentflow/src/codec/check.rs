@@ -11,7 +11,7 @@ use std::mem::discriminant;
 /// What a type's `PartialEq` says of two values: that they differ, if it can tell.
 pub type Differ<T> = fn(&T, &T) -> bool;
 
-/// Picks [`Differ`] where the type is known: the inherent method wins over the trait's.
+/// Picks a `Differ` where the type is known: the inherent method wins over the trait's.
 pub struct Compare<'a, T>(pub &'a T, pub &'a T);
 
 impl<T: PartialEq> Compare<'_, T> {
